@@ -1,0 +1,1 @@
+//! An RDD engine for data larger than memory, with Spark's sort shuffle and spill rules.

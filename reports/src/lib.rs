@@ -1,0 +1,1 @@
+//! Stored trials, statistics and reports for Spillbench.

@@ -1,0 +1,1 @@
+//! Corpus generators and benchmark jobs for Spillbench.
