@@ -1,0 +1,184 @@
+//! A run's folder: `manifest.json`, written once, and `trials.jsonl`, one appended line per trial.
+//!
+//! Invariant: a finished trial is never lost or rewritten. Each is appended in one write, so a killed writer leaves at
+//! worst the beginning of one line. Readers skip that and [`RunWriter::resume`] cuts it off; any other damage is an
+//! error that gives its position.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::error::{AtPath, Error};
+use crate::manifest::{FORMAT_VERSION, Manifest};
+use crate::output::REPORT_FILES;
+use crate::trial::Trial;
+
+const MANIFEST: &str = "manifest.json";
+const TRIALS: &str = "trials.jsonl";
+/// Locked apart from the trials, because on Windows a lock would keep readers out too.
+const LOCK: &str = ".lock";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// A run's plan and its trials so far.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Run {
+    /// The folder that it is stored in, which also names it in reports.
+    pub folder: PathBuf,
+    /// Its plan.
+    pub manifest: Manifest,
+    /// Its trials, in the order they ran.
+    pub trials: Vec<Trial>,
+    /// The number of the last line of `trials.jsonl`, if that was cut short and skipped.
+    pub torn_line: Option<usize>,
+}
+
+impl Run {
+    /// Reads a run. It changes nothing and takes no lock, so the run may still be going.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        read_run(folder).map(|(run, _)| run)
+    }
+}
+
+/// The one writer of a run's folder. It holds the folder's lock until it is dropped.
+#[derive(Debug)]
+pub struct RunWriter {
+    run: Run,
+    file: File,
+    _lock: File,
+}
+
+impl RunWriter {
+    /// Starts a run in `folder`, which is created if need be.
+    ///
+    /// Refuses a folder that holds a run, or any file that the run or its report would replace.
+    pub fn create(folder: &Path, manifest: Manifest) -> Result<Self, Error> {
+        fs::create_dir_all(folder).at("create", folder)?;
+        let lock = lock(folder)?;
+        let manifest_path = folder.join(MANIFEST);
+        if manifest_path.exists() {
+            return Err(Error::RunExists(folder.into()));
+        }
+        if let Some(path) = REPORT_FILES.iter().chain(&[TRIALS]).map(|name| folder.join(name)).find(|p| p.exists()) {
+            return Err(Error::WouldOverwrite(path));
+        }
+        let manifest = Manifest { format_version: FORMAT_VERSION, ..manifest };
+        let json = serde_json::to_string_pretty(&manifest).map_err(io::Error::from).at("write", &manifest_path)?;
+        replace_file(&manifest_path, format!("{json}\n").as_bytes())?;
+        let run = Run { folder: folder.into(), manifest, trials: Vec::new(), torn_line: None };
+        Ok(Self { file: open_for_append(&folder.join(TRIALS))?, run, _lock: lock })
+    }
+
+    /// Opens a run to add trials to it. The caller checks that its manifest describes the same plan.
+    pub fn resume(folder: &Path) -> Result<Self, Error> {
+        // Checked first, so that no lock file is left in a folder that is not ours.
+        read_manifest(folder)?;
+        let lock = lock(folder)?;
+        let (run, finished) = read_run(folder)?;
+        let path = folder.join(TRIALS);
+        let mut file = open_for_append(&path)?;
+        if run.torn_line.is_some() {
+            truncate(&path, finished.len() as u64).at("repair", &path)?;
+        }
+        if finished.last().is_some_and(|&byte| byte != b'\n') {
+            file.write_all(b"\n").at("repair", &path)?;
+        }
+        Ok(Self { run, file, _lock: lock })
+    }
+
+    /// Stores a finished trial. If that fails, as on a full disk, the file is left as it was.
+    pub fn append(&mut self, trial: Trial) -> Result<(), Error> {
+        let path = self.run.folder.join(TRIALS);
+        let line = serde_json::to_string(&trial).map_err(io::Error::from).at("write", &path)? + "\n";
+        let length = self.file.metadata().at("write", &path)?.len();
+        if let Err(error) = self.file.write_all(line.as_bytes()) {
+            // Should this fail too, what is left is a torn line, which readers skip.
+            let _ = truncate(&path, length);
+            return Err(error).at("write", &path);
+        }
+        self.run.trials.push(trial);
+        Ok(())
+    }
+
+    /// The run, with every trial appended so far.
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+}
+
+/// Writes a file by rename, so that it is always whole.
+pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    // `make_in` gives the usual permissions; a plain temporary file would be readable by its owner alone.
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = tempfile::Builder::new().make_in(folder, |name| File::create_new(name)).at("write", path)?;
+    file.as_file_mut().write_all(contents).at("write", path)?;
+    file.persist(path).map(drop).map_err(io::Error::from).at("write", path)
+}
+
+fn open_for_append(path: &Path) -> Result<File, Error> {
+    File::options().create(true).append(true).open(path).at("write", path)
+}
+
+/// Opens the file again, as Windows does not let an appending handle shorten it.
+fn truncate(path: &Path, length: u64) -> io::Result<()> {
+    File::options().write(true).open(path)?.set_len(length)
+}
+
+fn lock(folder: &Path) -> Result<File, Error> {
+    let path = folder.join(LOCK);
+    let file = open_for_append(&path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Error::Locked(folder.into())),
+        Err(TryLockError::Error(error)) => Err(error).at("lock", &path),
+    }
+}
+
+fn read_manifest(folder: &Path) -> Result<Manifest, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+
+    let path = folder.join(MANIFEST);
+    let bytes = match fs::read(&path) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Err(Error::NoRun(folder.into()));
+        }
+        result => result.at("read", &path)?,
+    };
+    let json = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+    let damaged = |error: serde_json::Error| Error::damaged(&path, error.line(), &error);
+    // The version is read alone first: a newer manifest may have any shape.
+    let Versioned { format_version } = serde_json::from_slice(json).map_err(damaged)?;
+    if format_version > FORMAT_VERSION {
+        return Err(Error::NewerFormat { path, found: format_version });
+    }
+    serde_json::from_slice(json).map_err(damaged)
+}
+
+/// Returns the run, and the bytes of `trials.jsonl` without a torn last line.
+fn read_run(folder: &Path) -> Result<(Run, Vec<u8>), Error> {
+    let mut run = Run { folder: folder.into(), manifest: read_manifest(folder)?, trials: Vec::new(), torn_line: None };
+    let path = folder.join(TRIALS);
+    let mut bytes = match fs::read(&path) {
+        // The writer was killed between its two files.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        result => result.at("read", &path)?,
+    };
+    let mut finished = bytes.len();
+    let lines = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).split_inclusive(|&byte| byte == b'\n');
+    for (line, number) in lines.zip(1..).filter(|(line, _)| !line.trim_ascii().is_empty()) {
+        match serde_json::from_slice(line.strip_suffix(b"\n").unwrap_or(line)) {
+            Ok(trial) => run.trials.push(trial),
+            Err(error) if error.is_eof() && !line.ends_with(b"\n") => {
+                run.torn_line = Some(number);
+                finished -= line.len();
+            }
+            Err(error) => return Err(Error::damaged(&path, number, &error)),
+        }
+    }
+    bytes.truncate(finished);
+    Ok((run, bytes))
+}
