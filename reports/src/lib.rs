@@ -1,19 +1,43 @@
-//! Stored trials, statistics and reports for Spillbench.
+//! Stored trials, statistics and reports for Spillbench. This crate runs nothing.
 //!
 //! A sweep makes a [`RunWriter`] and appends each [`Trial`]; after the search rounds it asks for the [`finalists`].
 //! [`Findings::of`] then analyses the [`Run`], for [`terminal_summary`] and [`write_report`].
+//!
+//! ```no_run
+//! use spillbench_reports::{Findings, Run, terminal_summary, write_report};
+//!
+//! let run = Run::open("runs/zipf".as_ref())?;
+//! let findings = Findings::of(&run);
+//! print!("{}", terminal_summary(&findings));
+//! write_report(&[findings], &run.folder)?;
+//! # Ok::<(), spillbench_reports::Error>(())
+//! ```
+//!
+//! Inside, data flows one way: `store` reads the records, `findings` computes from them with [`statistics`],
+//! `sections` words the findings as a `document` with its `plot`s, and `export` renders that in each format.
+//!
+//! Invariants: what was not recorded is `None`, and never counts as 0; a trial that did not end well is in no average.
 
+mod document;
 mod error;
+mod export;
+mod findings;
 mod manifest;
 mod output;
+mod plot;
+mod sections;
 mod settings;
 mod size;
+pub mod statistics;
 mod store;
 mod trial;
+mod wording;
 
 pub use error::Error;
+pub use export::terminal::terminal_summary;
+pub use findings::{Findings, Verdict, finalists};
 pub use manifest::{FORMAT_VERSION, Input, Machine, Manifest, Rounds};
-pub use output::{Findings, finalists, terminal_summary, write_report};
+pub use output::write_report;
 pub use settings::{Grid, Settings, Value, flags};
 pub use size::{SizeError, approximate_size, format_size, parse_size};
 pub use store::{Run, RunWriter};

@@ -1,38 +1,79 @@
-//! Writes a report's files.
+//! Writes a report's files, replacing those of an earlier report and nothing else.
 
+use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Run, Settings};
+use crate::document::Block;
+use crate::error::{AtPath, Error};
+use crate::export::{csv, html, markdown};
+use crate::findings::Findings;
+use crate::plot::Plot;
+use crate::sections::Report;
+use crate::store::{CSV, MARKDOWN, PAGE, PLOTS, REPORT_FILES, holds_run, refuse_existing, replace_file};
 
-/// Everything that a report puts in its folder.
-pub(crate) const REPORT_FILES: [&str; 4] = ["report.html", "report.md", "results.csv", "plots"];
-
-/// The points to measure in the confirm rounds: the defaults, then at most `count` others, fastest first.
+/// Writes the report of one run, or of several side by side, and returns the page's path.
 ///
-/// It reads search trials alone, so a resumed run gets the same finalists. Not computed yet: gives the defaults.
-pub fn finalists(run: &Run, _count: usize) -> Vec<Settings> {
-    vec![run.manifest.defaults.clone()]
+/// `folder` gets `report.html`, `report.md`, `results.csv` and `plots/`. It is refused if it already has one of
+/// those, unless it holds a run or an earlier report.
+pub fn write_report(runs: &[Findings<'_>], folder: &Path) -> Result<PathBuf, Error> {
+    let page = folder.join(PAGE);
+    let earlier_page = fs::read_to_string(&page).ok().filter(|page| page.contains(html::GENERATOR));
+    if earlier_page.is_none() && !holds_run(folder) {
+        refuse_existing(folder, &REPORT_FILES)?;
+    }
+    let mut report = Report::of(runs);
+    name_plots_apart(&mut report);
+
+    fs::create_dir_all(folder).at("create", folder)?;
+    // The page goes first: it marks the folder as ours, so an interrupted report can be written again.
+    replace_file(&page, html::render(&report).as_bytes())?;
+    replace_file(&folder.join(MARKDOWN), markdown::render(&report).as_bytes())?;
+    let csv_path = folder.join(CSV);
+    replace_file(&csv_path, &csv::render(runs).at("write", &csv_path)?)?;
+
+    let plots_folder = folder.join(PLOTS);
+    fs::create_dir_all(&plots_folder).at("create", &plots_folder)?;
+    if let Some(earlier_page) = earlier_page {
+        remove_plots_of(&earlier_page, &plots_folder)?;
+    }
+    for plot in plots(&mut report) {
+        let path = plots_folder.join(&plot.name);
+        replace_file(&path.with_extension("svg"), plot.svg().as_bytes())?;
+        let png = path.with_extension("png");
+        plot.write_png(&png).at("write", &png)?;
+    }
+    Ok(page)
 }
 
-/// What a run's trials show.
-#[derive(Debug)]
-pub struct Findings<'a> {
-    run: &'a Run,
+fn plots(report: &mut Report) -> impl Iterator<Item = &mut Plot> {
+    report.blocks.iter_mut().flat_map(|block| match block {
+        Block::Plots(plots) => plots.as_mut_slice(),
+        _ => &mut [],
+    })
 }
 
-impl<'a> Findings<'a> {
-    /// Analyses a run, finished or not.
-    pub fn of(run: &'a Run) -> Self {
-        Self { run }
+/// Numbers the names that repeat, as they do when several runs share a page.
+fn name_plots_apart(report: &mut Report) {
+    let mut taken = HashSet::new();
+    for plot in plots(report) {
+        let stem = plot.name.clone();
+        let mut number = 1;
+        while !taken.insert(plot.name.clone()) {
+            number += 1;
+            plot.name = format!("{stem}-{number}");
+        }
     }
 }
 
-/// The answer and the top points, for a terminal of 100 columns. Not computed yet: gives the trial count.
-pub fn terminal_summary(findings: &Findings<'_>) -> String {
-    format!("{} trials\n", findings.run.trials.len())
-}
-
-/// Writes the report of one run, or of several side by side, and returns the page's path. Writes nothing yet.
-pub fn write_report(_runs: &[Findings<'_>], folder: &Path) -> Result<PathBuf, Error> {
-    Ok(folder.join(REPORT_FILES[0]))
+/// A plot left from other runs would pass for one of this report's.
+fn remove_plots_of(page: &str, folder: &Path) -> Result<(), Error> {
+    for entry in fs::read_dir(folder).at("read", folder)? {
+        let path = entry.at("read", folder)?.path();
+        let is_picture = path.extension().is_some_and(|extension| extension == "svg" || extension == "png");
+        if is_picture && path.file_stem().is_some_and(|name| html::shows_plot(page, &name.to_string_lossy())) {
+            fs::remove_file(&path).at("remove", &path)?;
+        }
+    }
+    Ok(())
 }

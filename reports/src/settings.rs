@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::size::format_size;
+use crate::wording::with_separators;
 
 /// The keys whose numbers are bytes.
 const SIZE_KEYS: [&str; 3] = ["initial_threshold", "file_buffer", "memory"];
@@ -36,6 +37,14 @@ impl Value {
         match self {
             Self::Number(bytes) if SIZE_KEYS.contains(&key) => format_size(*bytes),
             other => other.to_string(),
+        }
+    }
+
+    /// The label with separators in a long count: side by side, 100000 and 1000000 look alike.
+    pub(crate) fn readable(&self, key: &str) -> String {
+        match self {
+            Self::Number(number @ 10_000..) if !SIZE_KEYS.contains(&key) => with_separators(&number.to_string()),
+            _ => self.label(key),
         }
     }
 }
@@ -70,11 +79,13 @@ impl From<&str> for Value {
 
 /// The settings as flags to paste into a shell: `--file-buffer 32k --force-spill off`.
 pub fn flags<'a>(settings: impl IntoIterator<Item = (&'a String, &'a Value)>) -> String {
-    shell_words::join(settings.into_iter().flat_map(|(key, value)| {
-        if SIZE_KEYS.contains(&key.as_str()) || PLAIN_KEYS.contains(&key.as_str()) {
-            [format!("--{}", key.replace('_', "-")), value.label(key)]
-        } else {
-            ["--conf".to_owned(), format!("{key}={value}")]
-        }
-    }))
+    settings.into_iter().map(|(key, value)| flag(key, value)).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn flag(key: &str, value: &Value) -> String {
+    if SIZE_KEYS.contains(&key) || PLAIN_KEYS.contains(&key) {
+        format!("--{} {}", key.replace('_', "-"), shell_words::quote(&value.label(key)))
+    } else {
+        format!("--conf {}", shell_words::quote(&format!("{key}={value}")))
+    }
 }

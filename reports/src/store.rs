@@ -12,13 +12,17 @@ use serde::Deserialize;
 
 use crate::error::{AtPath, Error};
 use crate::manifest::{FORMAT_VERSION, Manifest};
-use crate::output::REPORT_FILES;
 use crate::trial::Trial;
 
 const MANIFEST: &str = "manifest.json";
 const TRIALS: &str = "trials.jsonl";
 /// Locked apart from the trials, because on Windows a lock would keep readers out too.
 const LOCK: &str = ".lock";
+pub(crate) const PAGE: &str = "report.html";
+pub(crate) const MARKDOWN: &str = "report.md";
+pub(crate) const CSV: &str = "results.csv";
+pub(crate) const PLOTS: &str = "plots";
+pub(crate) const REPORT_FILES: [&str; 4] = [PAGE, MARKDOWN, CSV, PLOTS];
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A run's plan and its trials so far.
@@ -54,15 +58,18 @@ impl RunWriter {
     ///
     /// Refuses a folder that holds a run, or any file that the run or its report would replace.
     pub fn create(folder: &Path, manifest: Manifest) -> Result<Self, Error> {
+        let check_vacant = || match read_manifest(folder) {
+            Ok(_) => Err(Error::RunExists(folder.into())),
+            Err(_) => refuse_existing(folder, &[MANIFEST, TRIALS]).and(refuse_existing(folder, &REPORT_FILES)),
+        };
+        // Before the lock, so that no lock file is left in a folder that is not ours; and after, in case of a race.
+        if !folder.join(LOCK).exists() {
+            check_vacant()?;
+        }
         fs::create_dir_all(folder).at("create", folder)?;
         let lock = lock(folder)?;
+        check_vacant()?;
         let manifest_path = folder.join(MANIFEST);
-        if manifest_path.exists() {
-            return Err(Error::RunExists(folder.into()));
-        }
-        if let Some(path) = REPORT_FILES.iter().chain(&[TRIALS]).map(|name| folder.join(name)).find(|p| p.exists()) {
-            return Err(Error::WouldOverwrite(path));
-        }
         let manifest = Manifest { format_version: FORMAT_VERSION, ..manifest };
         let json = serde_json::to_string_pretty(&manifest).map_err(io::Error::from).at("write", &manifest_path)?;
         replace_file(&manifest_path, format!("{json}\n").as_bytes())?;
@@ -105,6 +112,15 @@ impl RunWriter {
     pub fn run(&self) -> &Run {
         &self.run
     }
+}
+
+pub(crate) fn holds_run(folder: &Path) -> bool {
+    read_manifest(folder).is_ok()
+}
+
+pub(crate) fn refuse_existing(folder: &Path, names: &[&str]) -> Result<(), Error> {
+    let existing = names.iter().map(|name| folder.join(name)).find(|path| path.exists());
+    existing.map_or(Ok(()), |path| Err(Error::WouldOverwrite(path)))
 }
 
 /// Writes a file by rename, so that it is always whole.

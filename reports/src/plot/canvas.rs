@@ -1,0 +1,151 @@
+//! A plot as a list of shapes, laid out once and painted by plotters as SVG and as PNG.
+
+use std::io;
+use std::path::Path;
+
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::font::{fitted, inked_pixels, text_width};
+use super::theme::{INK, MUTED, PAPER};
+use crate::wording::printable;
+
+/// Pixels per layout unit. plotters places shapes on whole pixels, which at 1 would look ragged.
+const SCALE: f64 = 2.0;
+
+pub(super) const TEXT_SIZE: f64 = 12.5;
+
+/// A position in layout units, from the top left.
+pub(super) type Position = (f64, f64);
+
+#[derive(Debug)]
+enum Shape {
+    Line([Position; 2], f64),
+    Dot(Position, f64),
+    Box([Position; 2]),
+    Text(Label),
+}
+
+#[derive(Debug)]
+struct Label {
+    text: String,
+    at: Position,
+    size: f64,
+    align: Align,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Align {
+    Left,
+    Center,
+    Right,
+}
+
+#[derive(Debug)]
+pub(crate) struct Plot {
+    /// Its file name without the extension: lower-case letters, digits and hyphens.
+    pub name: String,
+    pub title: String,
+    size: Position,
+    shapes: Vec<(Shape, RGBColor)>,
+}
+
+impl Plot {
+    pub(super) fn new(title: &str, subtitle: &str, size: Position) -> Self {
+        let words = title.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let mut name = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        name.truncate(100);
+        let mut plot = Self { name, title: printable(title), size, shapes: Vec::new() };
+        let room = size.0 - 16.0;
+        for (text, y, size, colour) in [(title, 15.0, 14.5, INK), (subtitle, 34.0, 11.5, MUTED)] {
+            // A long line is set up to a fifth smaller before any of it is dropped.
+            let size = size * (room / (text_width(text, size) + 1.0)).clamp(0.8, 1.0);
+            plot.sized_text(&fitted(text, size, room), (8.0, y), size, Align::Left, colour);
+        }
+
+        plot
+    }
+
+    pub(super) fn line(&mut self, ends: [Position; 2], width: f64, colour: RGBColor) {
+        self.shapes.push((Shape::Line(ends, width), colour));
+    }
+
+    pub(super) fn dot(&mut self, at: Position, radius: f64, colour: RGBColor) {
+        self.shapes.push((Shape::Dot(at, radius), colour));
+    }
+
+    pub(super) fn fill(&mut self, top_left: Position, bottom_right: Position, colour: RGBColor) {
+        self.shapes.push((Shape::Box([top_left, bottom_right]), colour));
+    }
+
+    /// Writes one line, centred on the height of `at`.
+    pub(super) fn text(&mut self, text: &str, at: Position, align: Align, colour: RGBColor) {
+        self.sized_text(text, at, TEXT_SIZE, align, colour);
+    }
+
+    fn sized_text(&mut self, text: &str, at: Position, size: f64, align: Align, colour: RGBColor) {
+        self.shapes.push((Shape::Text(Label { text: printable(text), at, size, align }), colour));
+    }
+
+    pub fn svg(&self) -> String {
+        let mut svg = String::new();
+        let area = SVGBackend::with_string(&mut svg, self.pixels()).into_drawing_area();
+        let painted = self.paint(&area, |label, colour| {
+            let side = match label.align {
+                Align::Left => HPos::Left,
+                Align::Center => HPos::Center,
+                Align::Right => HPos::Right,
+            };
+            // plotters divides a font's size by 1.24 to get the em.
+            let style = ("sans-serif", label.size * SCALE * 1.24).into_font().color(&colour);
+            area.draw_text(&label.text, &style.pos(Pos::new(side, VPos::Center)), pixel(label.at))
+        });
+        painted.expect("drawing into a string cannot fail");
+        drop(area);
+        svg
+    }
+
+    pub fn write_png(&self, path: &Path) -> io::Result<()> {
+        let area = BitMapBackend::new(path, self.pixels()).into_drawing_area();
+        let painted = self.paint(&area, |Label { text, at, size, align }, colour| {
+            let before = match align {
+                Align::Left => 0.0,
+                Align::Center => text_width(text, *size) / 2.0,
+                Align::Right => text_width(text, *size),
+            };
+            // Digits are about 0.7 em high, so this centres them.
+            let (left, baseline) = pixel((at.0 - before, at.1 + 0.35 * size));
+            let mut pixels = inked_pixels(text, size * SCALE).into_iter();
+            pixels.try_for_each(|((x, y), cover)| area.draw_pixel((left + x, baseline + y), &colour.mix(cover)))
+        });
+        painted.map_err(io::Error::other)
+    }
+
+    fn pixels(&self) -> (u32, u32) {
+        ((self.size.0 * SCALE) as u32, (self.size.1 * SCALE) as u32)
+    }
+
+    fn paint<Backend: DrawingBackend>(
+        &self,
+        area: &DrawingArea<Backend, Shift>,
+        write: impl Fn(&Label, RGBColor) -> DrawResult<(), Backend>,
+    ) -> DrawResult<(), Backend> {
+        area.fill(&PAPER)?;
+        for (shape, colour) in &self.shapes {
+            match shape {
+                Shape::Line(ends, width) => {
+                    area.draw(&PathElement::new(ends.map(pixel), colour.stroke_width((width * SCALE) as u32)))
+                }
+                Shape::Dot(at, radius) => area.draw(&Circle::new(pixel(*at), (radius * SCALE) as i32, colour.filled())),
+                Shape::Box(corners) => area.draw(&Rectangle::new(corners.map(pixel), colour.filled())),
+                Shape::Text(label) => write(label, *colour),
+            }?;
+        }
+        area.present()
+    }
+}
+
+fn pixel((x, y): Position) -> (i32, i32) {
+    ((x * SCALE).round() as i32, (y * SCALE).round() as i32)
+}

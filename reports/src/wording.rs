@@ -1,0 +1,112 @@
+//! Figures and lists as people read them.
+
+use crate::findings::Metric;
+use crate::size::approximate_size;
+use crate::statistics::Estimate;
+
+pub(crate) const NOT_RECORDED: &str = "not recorded";
+
+pub(crate) fn or_not_recorded<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| NOT_RECORDED.to_owned(), show)
+}
+
+/// Three significant digits, but every digit before the point: `0.412`, `41.2`, `41,234`.
+pub(crate) fn number(value: f64) -> String {
+    if value.abs() < 99.95 && value != 0.0 {
+        let decimals = (2.0 - value.abs().log10().floor()).min(9.0) as usize;
+        return format!("{value:.decimals$}");
+    }
+    format!("{}{}", if value < 0.0 { "-" } else { "" }, with_separators(&format!("{:.0}", value.abs())))
+}
+
+pub(crate) fn with_separators(digits: &str) -> String {
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
+/// A count, or a mean of counts.
+pub(crate) fn count(value: f64) -> String {
+    let text = number(value);
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+pub(crate) fn bytes(value: f64) -> String {
+    approximate_size(value.round() as u64)
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    match seconds {
+        0.0 => "0 s".to_owned(),
+        ..0.001 => format!("{} µs", number(seconds * 1e6)),
+        ..1.0 => format!("{} ms", number(seconds * 1e3)),
+        _ => format!("{} s", number(seconds)),
+    }
+}
+
+/// A metric's value with its unit.
+pub(crate) fn quantity(metric: Metric, value: f64) -> String {
+    match metric {
+        Metric::Throughput => format!("{} MB/s", number(value)),
+        Metric::PeakRss | Metric::SpilledBytes => bytes(value),
+        Metric::Spills | Metric::WriteCalls => count(value),
+    }
+}
+
+pub(crate) fn share(fraction: f64) -> String {
+    match fraction * 100.0 {
+        percent if percent > 0.0 && percent < 1.0 => "under 1%".to_owned(),
+        percent if percent > 99.0 && percent < 100.0 => "over 99%".to_owned(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// A ratio as a signed change: 1.25 is `+25.0%`.
+pub(crate) fn change(ratio: f64) -> String {
+    let percent = (ratio - 1.0) * 100.0;
+    if percent < 999.0 { format!("{percent:+.1}%") } else { format!("+{}%", number(percent)) }
+}
+
+/// A ratio's interval: `+20.1% to +30.2%`.
+pub(crate) fn change_range(ratio: Estimate) -> String {
+    ratio
+        .interval
+        .map_or_else(|| "no interval".to_owned(), |range| format!("{} to {}", change(range.low), change(range.high)))
+}
+
+/// `25.0% faster`, or slower.
+pub(crate) fn faster(ratio: f64) -> String {
+    format!("{} {}", &change(ratio)[1..], if ratio < 1.0 { "slower" } else { "faster" })
+}
+
+/// `1 round`, `3 rounds`.
+pub(crate) fn plural(amount: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(amount as f64), if amount == 1 { "" } else { "s" })
+}
+
+/// `a, b and c`.
+pub(crate) fn series(items: impl IntoIterator<Item = String>) -> String {
+    let items: Vec<String> = items.into_iter().collect();
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+pub(crate) fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// The text on one line, without the control characters that would steer a terminal or break XML.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'), " ")
+}
+
+/// At most `limit` characters of the text. The middle goes, as long keys and paths tend to differ at their ends.
+pub(crate) fn shortened(text: &str, limit: usize) -> String {
+    let letters: Vec<char> = text.chars().collect();
+    if letters.len() <= limit {
+        return text.to_owned();
+    }
+    let kept = limit.saturating_sub(1);
+    letters[..kept / 2].iter().chain(&['…']).chain(&letters[letters.len() - kept.div_ceil(2)..]).collect()
+}
