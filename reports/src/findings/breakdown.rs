@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+
 use super::Knob;
 use super::metric::Metric;
 use super::point::Point;
@@ -27,14 +29,19 @@ pub(crate) struct Breakdown {
 }
 
 impl Breakdown {
-    pub fn new<'a>(points: impl Iterator<Item = &'a Point<'a>>, knobs: &[&Knob<'_>], metric: Metric) -> Self {
+    pub fn new<'a>(
+        points: impl Iterator<Item = &'a Point<'a>>,
+        knobs: &[&Knob<'_>],
+        other_keys: &[&str],
+        metric: Metric,
+    ) -> Self {
         let scaled = |value: f64| if metric.is_multiplicative() { value.ln() } else { value };
-        let mut slices: BTreeMap<BTreeMap<&String, &Value>, Slice> = BTreeMap::new();
+        let mut slices: IndexMap<Vec<Option<&Value>>, Slice> = IndexMap::new();
         for point in points {
             let rounds = point.by_round(Role::Search, |trial| metric.of(trial).map(scaled));
             let cell: Option<Cell> = knobs.iter().map(|knob| knob.index_in(point.settings)).collect();
             if let Some(cell) = cell.filter(|_| !rounds.is_empty()) {
-                let others = point.settings.iter().filter(|(key, _)| knobs.iter().all(|knob| knob.key != *key));
+                let others = other_keys.iter().map(|&key| point.settings.get(key));
                 slices.entry(others.collect()).or_default().insert(cell, rounds);
             }
         }

@@ -5,6 +5,7 @@ mod effect;
 mod knob;
 mod metric;
 mod point;
+mod trade_off;
 mod verdict;
 
 use std::collections::HashMap;
@@ -17,6 +18,7 @@ pub(crate) use self::knob::Knob;
 pub(crate) use self::metric::{Metric, seconds};
 pub use self::point::finalists;
 pub(crate) use self::point::{Point, Standing};
+pub(crate) use self::trade_off::{TradeOff, pareto_front};
 pub use self::verdict::Verdict;
 pub(crate) use self::verdict::{Confirmation, Finalist, MARGIN};
 use crate::settings::Settings;
@@ -39,7 +41,7 @@ pub struct Findings<'a> {
     /// The indices of the points that are on the grid.
     on_grid: Vec<usize>,
     effects: HashMap<(&'a str, Metric), Effect>,
-    pub(crate) grid_size: usize,
+    grid_size: usize,
 }
 
 impl<'a> Findings<'a> {
@@ -53,8 +55,7 @@ impl<'a> Findings<'a> {
             .filter(|&index| axes.iter().all(|axis| axis.index_in(points[index].settings).is_some()))
             .collect();
         let searched = on_grid.iter().filter(|&&index| !points[index].trials.is_empty()).count() >= grid_size;
-        let keys: IndexSet<&str> = points[defaults..=defaults]
-            .iter()
+        let keys: IndexSet<&str> = std::iter::once(&points[defaults])
             .chain(&points)
             .flat_map(|point| point.settings.keys().map(String::as_str))
             .collect();
@@ -113,7 +114,8 @@ impl<'a> Findings<'a> {
     }
 
     pub(crate) fn breakdown(&self, knobs: &[&Knob<'_>], metric: Metric) -> Breakdown {
-        Breakdown::new(self.grid_points(), knobs, metric)
+        let others = self.knobs.iter().map(|knob| knob.key).filter(|&key| knobs.iter().all(|knob| knob.key != key));
+        Breakdown::new(self.grid_points(), knobs, &others.collect::<Vec<_>>(), metric)
     }
 
     pub(crate) fn effect(&self, knob: &Knob<'a>, metric: Metric) -> Option<Effect> {
@@ -126,25 +128,6 @@ impl<'a> Findings<'a> {
         let mut knobs: Vec<_> = self.knobs.iter().collect();
         knobs.sort_by(|a, b| influence(b).total_cmp(&influence(a)));
         knobs
-    }
-
-    /// The [`trade_offs`](Self::trade_offs) that no other beats on both throughput and peak RSS, the leanest first.
-    pub(crate) fn pareto_front(&self) -> Vec<(&Point<'a>, f64, f64)> {
-        let mut points: Vec<_> = self.trade_offs().collect();
-        points.sort_by(|a, b| a.1.total_cmp(&b.1).then(b.2.total_cmp(&a.2)));
-        let mut fastest = 0.0;
-        points.retain(|&(_, _, throughput)| {
-            let improves = throughput > fastest;
-            fastest = throughput.max(fastest);
-            improves
-        });
-        points
-    }
-
-    /// Each point that never failed, with its peak RSS and its throughput in the search rounds.
-    pub(crate) fn trade_offs(&self) -> impl Iterator<Item = (&Point<'a>, f64, f64)> {
-        let sound = self.points.iter().filter(|point| point.standing != Standing::Failed);
-        sound.filter_map(|point| Some((point, point.peak_rss()?, point.screened(|t| Metric::Throughput.of(t))?)))
     }
 
     /// The number of rounds in `role` that have begun.

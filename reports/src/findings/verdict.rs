@@ -55,51 +55,17 @@ pub(crate) struct Confirmation {
 impl Confirmation {
     /// `searched` says that every point of the grid has been visited.
     pub fn of(points: &[Point<'_>], defaults: usize, searched: bool) -> Self {
-        let times: Vec<_> = points.iter().map(|point| point.by_round(Role::Confirm, seconds)).collect();
-        let confirmed = |&index: &usize| points[index].trials.iter().any(|trial| trial.role == Role::Confirm);
-        let mut order: Vec<usize> = (0..points.len()).filter(confirmed).collect();
-        let comparisons = order.iter().filter(|&&index| index != defaults).count();
-        let gain = |index: usize| speedup(&times[index], &times[defaults], corrected(comparisons));
-
-        // By paired gain where the defaults ran throughout, so that the order agrees with the gains beside it.
-        let paired = points[defaults].standing != Standing::Failed && order.iter().all(|&index| gain(index).is_some());
-        let slowness = |index: usize| match gain(index) {
-            _ if points[index].standing == Standing::Failed => f64::INFINITY,
-            Some(gain) if paired => -gain.value,
-            _ => trimmed_mean(times[index].values().map(|s| s.ln()), CONFIDENCE).map_or(f64::INFINITY, |e| e.value),
-        };
-        order.sort_by(|&a, &b| slowness(a).total_cmp(&slowness(b)));
-
-        let finalist = |point: usize| {
-            let comparable = point != defaults && points[point].standing != Standing::Failed;
-            Finalist { point, gain: gain(point).filter(|_| comparable), tied: false }
-        };
-        let mut finalists: Vec<Finalist> = order.into_iter().map(finalist).collect();
-        let eligible = |index: usize| points[index].standing == Standing::Eligible && !times[index].is_empty();
-        let challengers: Vec<_> = finalists.iter().filter(|f| f.point != defaults && eligible(f.point)).collect();
-        let (verdict, mut recommended) = decide(points, defaults, &challengers, searched);
-
-        // The winner is picked from these same rounds, so any pair of challengers might have been the one compared.
-        let lead = |best: usize, other: usize| {
-            let family = if best == defaults { comparisons } else { pairs_among(comparisons) };
-            speedup(&times[best], &times[other], corrected(family))
-        };
-        let is_tie = |lead: Estimate| lead.interval.is_none_or(|interval| interval.low <= 1.0);
-        if let (Verdict::Improved, Some(fastest)) = (verdict, recommended) {
-            // Otherwise noise would decide the value of every knob that does nothing.
-            let close = |&other: &usize| {
-                lead(fastest, other).is_some_and(|lead| is_tie(lead) && lead.value <= 1.0 + SIMPLICITY_BONUS)
-            };
-            let proven = challengers.iter().filter(|finalist| finalist.beats_defaults()).map(|finalist| finalist.point);
-            recommended = proven.filter(close).min_by_key(|&index| points[index].changes_from(&points[defaults]));
-        }
-
+        let contest = Contest::new(points, defaults);
+        let mut finalists = contest.finalists();
+        let challengers: Vec<&Finalist> = finalists.iter().filter(|other| contest.is_challenger(other.point)).collect();
+        let (verdict, recommended) = contest.decide(&challengers, searched);
         if let Some(best) = recommended {
-            for other in finalists.iter_mut().filter(|f| f.point != best && f.point != defaults && eligible(f.point)) {
-                other.tied = lead(best, other.point).is_none_or(is_tie);
+            for other in finalists.iter_mut().filter(|other| other.point != best && contest.is_challenger(other.point))
+            {
+                other.tied = contest.lead(best, other.point).is_none_or(is_tie);
             }
         }
-        Self { verdict, finalists, recommended, comparisons }
+        Self { verdict, finalists, recommended, comparisons: contest.comparisons }
     }
 }
 
@@ -108,31 +74,91 @@ impl Finalist {
         self.gain?.interval
     }
 
-    pub fn beats_defaults(&self) -> bool {
+    fn beats_defaults(&self) -> bool {
         self.gain_interval().is_some_and(|gain| gain.low > 1.0)
     }
-}
 
-fn decide(
-    points: &[Point<'_>],
-    defaults: usize,
-    challengers: &[&Finalist],
-    searched: bool,
-) -> (Verdict, Option<usize>) {
-    let eligible = points.iter().filter(|point| point.standing == Standing::Eligible).count();
-    let faster = challengers.iter().find(|finalist| finalist.beats_defaults());
-    let bounded = |finalist: &&Finalist| finalist.gain_interval().is_some_and(|gain| gain.high < 1.0 + MARGIN);
-    match (points[defaults].standing, challengers.first(), faster) {
-        _ if eligible == 0 => (Verdict::NothingEligible, None),
-        (Standing::Failed | Standing::OverCap, Some(fastest), _) => (Verdict::Replace, Some(fastest.point)),
-        (_, _, Some(faster)) => (Verdict::Improved, Some(faster.point)),
-        (Standing::Eligible, None, _) if eligible == 1 && searched => (Verdict::Keep, Some(defaults)),
-        (Standing::Eligible, Some(_), _) if challengers.iter().all(bounded) => (Verdict::Keep, Some(defaults)),
-        _ => (Verdict::Inconclusive, None),
+    /// Whether a gain of [`MARGIN`] is ruled out.
+    pub fn cannot_gain_much(&self) -> bool {
+        self.gain_interval().is_some_and(|gain| gain.high < 1.0 + MARGIN)
     }
 }
 
-/// How many times as fast `point` is as `other`, over the rounds that both finished.
-fn speedup(point: &BTreeMap<u32, f64>, other: &BTreeMap<u32, f64>, confidence: f64) -> Option<Estimate> {
-    paired_ratio(point.iter().filter_map(|(round, &seconds)| Some((*other.get(round)?, seconds))), confidence)
+/// The confirm rounds. Points are named by their index.
+struct Contest<'a> {
+    points: &'a [Point<'a>],
+    defaults: usize,
+    /// Each entrant's seconds by round.
+    times: BTreeMap<usize, BTreeMap<u32, f64>>,
+    comparisons: usize,
+}
+
+impl<'a> Contest<'a> {
+    fn new(points: &'a [Point<'a>], defaults: usize) -> Self {
+        let entered = |(_, point): &(usize, &Point)| point.trials.iter().any(|trial| trial.role == Role::Confirm);
+        let entrants = points.iter().enumerate().filter(entered);
+        let times: BTreeMap<_, _> =
+            entrants.map(|(index, point)| (index, point.by_round(Role::Confirm, seconds))).collect();
+        let comparisons = times.keys().filter(|&&index| index != defaults).count();
+        Self { points, defaults, times, comparisons }
+    }
+
+    fn is_challenger(&self, point: usize) -> bool {
+        point != self.defaults && self.points[point].standing == Standing::Eligible && !self.times[&point].is_empty()
+    }
+
+    /// How many times as fast `point` is as `other`, over the rounds that both finished.
+    fn lead(&self, point: usize, other: usize) -> Option<Estimate> {
+        // The winner is picked from these same rounds, so any pair of challengers might have been the one compared.
+        let with_defaults = point == self.defaults || other == self.defaults;
+        let family = if with_defaults { self.comparisons } else { pairs_among(self.comparisons) };
+        let (own, others) = (self.times.get(&point)?, self.times.get(&other)?);
+        let pairs = own.iter().filter_map(|(round, &seconds)| Some((*others.get(round)?, seconds)));
+        paired_ratio(pairs, corrected(family))
+    }
+
+    /// Every entrant, fastest first.
+    fn finalists(&self) -> Vec<Finalist> {
+        let failed = |point: usize| self.points[point].standing == Standing::Failed;
+        let gain = |point: usize| self.lead(point, self.defaults).filter(|_| !failed(point));
+        // By gain where the defaults ran throughout, so that the order agrees with the figures beside it.
+        let by_gain = !failed(self.defaults) && self.times.keys().all(|&point| failed(point) || gain(point).is_some());
+        let speed = |point: usize| {
+            let own = || trimmed_mean(self.times[&point].values().map(|seconds| -seconds.ln()), CONFIDENCE);
+            let speed = if by_gain || failed(point) { gain(point) } else { own() };
+            speed.map_or(f64::NEG_INFINITY, |speed| speed.value)
+        };
+        let mut order: Vec<usize> = self.times.keys().copied().collect();
+        order.sort_by(|&a, &b| speed(b).total_cmp(&speed(a)));
+        let finalist = |point| Finalist { point, gain: gain(point).filter(|_| point != self.defaults), tied: false };
+        order.into_iter().map(finalist).collect()
+    }
+
+    fn decide(&self, challengers: &[&Finalist], searched: bool) -> (Verdict, Option<usize>) {
+        let eligible = self.points.iter().filter(|point| point.standing == Standing::Eligible).count();
+        let keep = (Verdict::Keep, Some(self.defaults));
+        match (self.points[self.defaults].standing, challengers.first(), self.winner(challengers)) {
+            _ if eligible == 0 => (Verdict::NothingEligible, None),
+            (Standing::Failed | Standing::OverCap, Some(fastest), _) => (Verdict::Replace, Some(fastest.point)),
+            (_, _, Some(winner)) => (Verdict::Improved, Some(winner)),
+            (Standing::Eligible, None, _) if eligible == 1 && searched => keep,
+            (Standing::Eligible, Some(_), _) if challengers.iter().all(|finalist| finalist.cannot_gain_much()) => keep,
+            _ => (Verdict::Inconclusive, None),
+        }
+    }
+
+    /// Of the challengers that beat the defaults and are about as fast as any, the one that changes least.
+    ///
+    /// Taking the very fastest would let noise pick the value of every knob that does nothing.
+    fn winner(&self, challengers: &[&Finalist]) -> Option<usize> {
+        let proven = challengers.iter().filter(|finalist| finalist.beats_defaults()).map(|finalist| finalist.point);
+        let fastest = proven.clone().next()?;
+        let is_close = |lead: Estimate| is_tie(lead) && lead.value <= 1.0 + SIMPLICITY_BONUS;
+        let close = proven.filter(|&other| self.lead(fastest, other).is_some_and(is_close));
+        close.min_by_key(|&point| self.points[point].changes_from(&self.points[self.defaults]))
+    }
+}
+
+fn is_tie(lead: Estimate) -> bool {
+    lead.interval.is_none_or(|interval| interval.low <= 1.0)
 }

@@ -99,7 +99,7 @@ impl Frame {
     pub fn draw_columns(self, plot: &mut Plot, labels: &[String], title: &str) {
         let width = self.column_width(labels.len());
         let widest = labels.iter().map(|label| text_width(label, TEXT_SIZE)).fold(0.0, f64::max);
-        let step = ((widest.min(70.0) + 6.0) / width).ceil().max(1.0);
+        let step = ((widest.min(70.0) + 10.0) / width).ceil().max(1.0);
         for (index, label) in labels.iter().enumerate().step_by(step as usize) {
             let at = (self.column(index, labels.len()), self.bottom + 13.0);
             plot.text(&fitted(label, TEXT_SIZE, width * step - 4.0), at, Align::Center, MUTED);

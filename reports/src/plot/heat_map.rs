@@ -23,13 +23,14 @@ pub(crate) fn heat_maps(findings: &Findings<'_>, knobs: &[&Knob<'_>], metric: Me
 
     let draw = |[across, up]: [&Knob<'_>; 2], mean: &dyn Fn(usize, usize) -> Option<f64>| {
         let title = format!("{} by {} and {}", capitalised(metric.name()), across.key, up.key);
-        let scale = format!("{}: dark {}, bright {}", unit(metric).0, figure(metric, low), figure(metric, high));
+        let scale =
+            format!("{}: brighter is higher, {} to {}", unit(metric).0, figure(metric, low), figure(metric, high));
         let mut plot = Plot::new(&title, &scale, SIZE);
         let frame = draw_rows(&mut plot, up);
         frame.draw_columns(&mut plot, &across.labels(), across.key);
         let (columns, rows) = (across.values.len(), up.values.len());
         let (width, height) = (frame.column_width(columns), (frame.bottom - frame.top) / rows as f64);
-        let gap = (width.min(height) / 20.0).min(1.0);
+        let gap = if width.min(height) > 10.0 { 1.0 } else { 0.0 };
         for (column, row) in (0..columns).flat_map(|column| (0..rows).map(move |row| (column, row))) {
             let (x, y) = (frame.column(column, columns), row_middle(frame, row, rows));
             let ((fill, ink), label) = match mean(column, row) {

@@ -47,7 +47,8 @@ pub(crate) fn knob_plot(findings: &Findings<'_>, knob: &Knob<'_>, metric: Metric
             let rises = means
                 .get(order + 1)
                 .is_some_and(|(_, next)| frame.y(scale, next.value) < frame.y(scale, mean.value) - 12.0);
-            let y = frame.y(scale, mean.value) + if rises { 9.0 } else { -11.0 };
+            let y = frame.y(scale, mean.value);
+            let y = if rises { (y + 9.0).min(frame.bottom - 4.0) } else { y - 11.0 };
             plot.text(label, (frame.column(index, columns) + 7.0, y), Align::Left, INK);
         }
     }

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use super::axes::{Frame, Scale, draw_legend};
 use super::canvas::{Align, Plot};
 use super::theme::{BLUE, FAINT, GREEN, INK, MUTED, PAPER, RED};
-use crate::findings::{Findings, Metric, Point};
+use crate::findings::{Findings, Metric, TradeOff, pareto_front};
 use crate::wording::bytes;
 
 const SIZE: (f64, f64) = (480.0, 340.0);
 
 /// `None` unless some point recorded both.
 pub(crate) fn pareto_plot(findings: &Findings<'_>) -> Option<Plot> {
-    let points: Vec<_> = findings.trade_offs().collect();
-    let vertical = Scale::covering(Metric::Throughput, points.iter().map(|&(.., throughput)| throughput))?;
-    let peaks = || points.iter().map(|&(_, peak, _)| peak);
+    let points: Vec<_> = findings.points.iter().filter_map(TradeOff::of).collect();
+    let vertical = Scale::covering(Metric::Throughput, points.iter().map(|point| point.throughput))?;
+    let peaks = || points.iter().map(|point| point.peak_rss);
     let cap = findings.run.manifest.max_rss_bytes.map(|cap| cap as f64);
     // A cap far above every point would squeeze them all into one column.
     let drawn_cap = cap.filter(|&cap| peaks().any(|peak| cap < 3.0 * peak));
@@ -25,16 +25,15 @@ pub(crate) fn pareto_plot(findings: &Findings<'_>) -> Option<Plot> {
         _ => "MB/s, median of the search rounds".to_owned(),
     };
     let mut plot = Plot::new("Throughput against peak memory", &subtitle, SIZE);
-    let find = |wanted: &Point| points.iter().find(|(point, ..)| point.number == wanted.number);
-    let best = findings.recommended().filter(|point| !point.is_default).and_then(find);
-    let marked = [(find(findings.defaults()), "defaults", RED), (best, "recommended", GREEN)];
+
+    let best = findings.recommended().filter(|point| !point.is_default).and_then(TradeOff::of);
+    let marked = [(TradeOff::of(findings.defaults()), "defaults", RED), (best, "recommended", GREEN)];
     let mut legend = vec![("Pareto front".to_owned(), BLUE), ("other points".to_owned(), FAINT)];
     legend.extend(marked.iter().filter_map(|&(point, name, colour)| point.map(|_| (name.to_owned(), colour))));
     let top = draw_legend(&mut plot, SIZE.0, &legend);
     let frame = Frame::with_vertical_axis(&mut plot, SIZE, top + 14.0, vertical);
     frame.draw_horizontal_axis(&mut plot, horizontal, "peak RSS (MiB)");
-    let place =
-        |&(_, peak, throughput): &(&Point, f64, f64)| (frame.x(horizontal, peak), frame.y(vertical, throughput));
+    let place = |point: &TradeOff| (frame.x(horizontal, point.peak_rss), frame.y(vertical, point.throughput));
 
     if let Some(cap) = drawn_cap {
         let x = frame.x(horizontal, cap);
@@ -48,7 +47,7 @@ pub(crate) fn pareto_plot(findings: &Findings<'_>) -> Option<Plot> {
     for (x, y) in points.iter().map(place).map(|(x, y)| (x as u32, y as u32)).collect::<BTreeSet<_>>() {
         plot.dot((x.into(), y.into()), 2.5, FAINT);
     }
-    let front: Vec<_> = findings.pareto_front().iter().map(place).collect();
+    let front: Vec<_> = pareto_front(&findings.points).iter().map(place).collect();
     for pair in front.windows(2) {
         // Steps, since no setting is known to lie on the slope between two points.
         let corner = (pair[1].0, pair[0].1);
@@ -56,7 +55,7 @@ pub(crate) fn pareto_plot(findings: &Findings<'_>) -> Option<Plot> {
         plot.line([corner, pair[1]], 1.5, BLUE);
     }
     front.into_iter().for_each(|at| plot.dot(at, 3.5, BLUE));
-    for (at, colour) in marked.into_iter().filter_map(|(point, _, colour)| Some((place(point?), colour))) {
+    for (at, colour) in marked.into_iter().filter_map(|(point, _, colour)| Some((place(&point?), colour))) {
         plot.dot(at, 6.5, PAPER);
         plot.dot(at, 5.5, colour);
     }

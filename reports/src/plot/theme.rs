@@ -36,6 +36,6 @@ pub(crate) fn dark_rules() -> String {
 
 /// The fill for a share from 0 to 1, and a colour to write on it. Neither changes on a dark page.
 pub(super) fn heat(share: f64) -> (RGBColor, RGBColor) {
-    let text = if share > 0.5 { RGBColor(0, 0, 0) } else { RGBColor(0xFE, 0xFE, 0xFE) };
+    let text = if share > 0.6 { RGBColor(0, 0, 0) } else { RGBColor(0xFE, 0xFE, 0xFE) };
     (ViridisRGB::get_color(share), text)
 }

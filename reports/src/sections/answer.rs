@@ -68,12 +68,13 @@ fn obstacle(findings: &Findings<'_>) -> (&'static str, String) {
     }
 }
 
-/// The eligible finalist whose gain may be the largest, with that gain.
+/// The eligible finalist that the verdict turns on: the fastest still in doubt, or else the one that came closest.
 fn leader<'a>(findings: &'a Findings<'_>) -> Option<(&'a Point<'a>, Estimate)> {
     let eligible = |finalist: &&Finalist| findings.points[finalist.point].standing == Standing::Eligible;
     let finalists = findings.confirmation.finalists.iter().filter(eligible);
     let bounded = finalists.filter_map(|finalist| Some((finalist, finalist.gain_interval()?.high)));
-    let (leader, _) = bounded.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let in_doubt = bounded.clone().find(|(finalist, _)| !finalist.cannot_gain_much());
+    let (leader, _) = in_doubt.or_else(|| bounded.max_by(|a, b| a.1.total_cmp(&b.1)))?;
     Some((&findings.points[leader.point], leader.gain?))
 }
 
@@ -105,13 +106,18 @@ fn evidence(findings: &Findings<'_>) -> String {
         }
         (Verdict::Inconclusive, Some((point, gain))) => format!(
             "In {rounds}, point {} ({}) was {} than the defaults, but its 95% interval, {}, allows both no gain and \
-             one of {}. More rounds, a larger input or a quieter machine would narrow it.",
+             one of {}. More rounds, a larger input or a quieter machine would narrow it. Until then, \
+             keep the defaults.",
             point.number,
             differences(findings, point),
             faster(gain.value),
             change_range(gain),
             share(MARGIN),
         ),
+        (Verdict::Inconclusive, None) if findings.rounds(Role::Confirm) > 1 && !findings.is_unfinished() => {
+            "Every finalist failed or went over the memory cap when it was measured afresh. Sweep again without them."
+                .to_owned()
+        }
         (Verdict::Inconclusive, None) => {
             let fastest = findings.points.iter().find(|point| point.standing == Standing::Eligible);
             let fastest = fastest.map(|point| format!("point {} ({})", point.number, differences(findings, point)));

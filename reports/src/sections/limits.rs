@@ -19,7 +19,7 @@ pub(crate) fn engine(findings: &Findings<'_>) -> String {
         "native" => {
             "These figures describe Spillbench's native Rust engine. Its timings are no advice for Spark.".to_owned()
         }
-        other => format!("These figures describe the engine “{other}” on this input. Confirm them on your real job."),
+        other => format!("These figures describe the engine “{other}” on this input. Confirm them on your job."),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::setting;
 use crate::document::{Block, Column, Table};
-use crate::findings::{Finalist, Findings, Metric, Point, Standing};
+use crate::findings::{Finalist, Findings, Metric, Point, Standing, pareto_front};
 use crate::plot::pareto_plot;
 use crate::statistics::{CONFIDENCE, trimmed_mean};
 use crate::trial::Role;
@@ -27,7 +27,7 @@ pub(super) fn finalists(findings: &Findings<'_>) -> Vec<Block> {
 
 pub(super) fn price(findings: &Findings<'_>) -> Vec<Block> {
     let Some(plot) = pareto_plot(findings).filter(|_| findings.points.len() > 1) else { return Vec::new() };
-    let front = findings.pareto_front();
+    let front = pareto_front(&findings.points);
     let mut note = "No other point is both faster and leaner than one on the Pareto front. It is drawn from the \
                     search rounds, so small steps may be noise."
         .to_owned();
@@ -35,13 +35,14 @@ pub(super) fn price(findings: &Findings<'_>) -> Vec<Block> {
     if over > 0 {
         note += &format!(" The cap rules out {over} of {}.", plural(findings.points.len(), "point"));
     }
-    if let Some(&(point, peak, throughput)) = front.last().filter(|(point, ..)| point.standing == Standing::OverCap)
-        && let Some((.., fitting)) = front.iter().rfind(|(point, ..)| point.standing == Standing::Eligible)
+    if let Some(fastest) = front.last().filter(|last| last.point.standing == Standing::OverCap)
+        && let Some(fitting) = front.iter().rfind(|step| step.point.standing == Standing::Eligible)
     {
-        let (number, lead, peak) = (point.number, faster(throughput / fitting), bytes(peak));
+        let (number, peak) = (fastest.point.number, bytes(fastest.peak_rss));
+        let lead = faster(fastest.throughput / fitting.throughput);
         note += &format!(" Point {number} needs {peak} and was {lead} than any that fits; raise --max-rss to test it.");
     }
-    let points = front.iter().map(|&(point, ..)| point).take(MOST_ROWS);
+    let points = front.iter().map(|step| step.point).take(MOST_ROWS);
     let table = search_table(findings, points, &keys(findings));
     vec![Block::Paragraph(note), Block::Plots(vec![plot]), Block::Folded("The points on the front".to_owned(), table)]
 }

@@ -124,6 +124,16 @@ fn a_point_that_once_exceeds_the_cap_is_never_recommended() {
 }
 
 #[test]
+fn finalists_that_all_outgrow_the_cap_leave_the_question_open() {
+    let run = reducer_sweep(|reducers, trial| {
+        graded(reducers, trial);
+        trial.peak_rss_bytes = Some(CAP + u64::from(reducers > 1 && trial.role == Role::Confirm));
+    });
+    assert_eq!(advice(&run), (Verdict::Inconclusive, None));
+    assert!(terminal_summary(&Findings::of(&run)).contains("Every finalist failed or went over"));
+}
+
+#[test]
 fn defaults_that_fail_or_exceed_the_cap_are_replaced_even_by_a_slower_point() {
     let faults: [fn(&mut Trial); 2] =
         [|trial| trial.status = Status::Failed, |trial| trial.peak_rss_bytes = Some(CAP + 1)];
