@@ -1,0 +1,78 @@
+//! The `hashCode`s of the JVM, so that a key goes to the same reducer here as in Spark.
+
+/// `String.hashCode`.
+pub(crate) fn of_str(text: &str) -> i32 {
+    if !text.is_ascii() {
+        return text.encode_utf16().fold(0, |hash, unit| step(hash, unit.into()));
+    }
+    let (words, rest) = text.as_bytes().as_chunks::<8>();
+    let append = |hash: u32, word: u64| hash.wrapping_mul(POWERS[8]).wrapping_add(of_eight(word));
+    let whole = words.iter().fold(0, |hash, word| append(hash, u64::from_le_bytes(*word)));
+    append(whole, crate::raw::load_short(rest).0).wrapping_mul(INVERSE_POWERS[8 - rest.len()]) as i32
+}
+
+/// `String.hashCode` of `len < 16` zero-padded bytes, if they are ASCII.
+///
+/// Each byte of padding multiplies the hash by 31, which is odd and so can be undone modulo 2³².
+#[inline(always)]
+pub(crate) fn of_short_ascii(low: u64, high: u64, len: usize) -> Option<i32> {
+    let padded = of_eight(low).wrapping_mul(POWERS[8]).wrapping_add(of_eight(high));
+    ((low | high) & 0x8080_8080_8080_8080 == 0).then(|| padded.wrapping_mul(INVERSE_POWERS[16 - (len & 15)]) as i32)
+}
+
+/// The hash of eight ASCII bytes: pairs, then fours, are summed side by side in one word.
+#[inline(always)]
+fn of_eight(word: u64) -> u32 {
+    const BYTES: u64 = 0x00ff_00ff_00ff_00ff;
+    const PAIRS: u64 = 0x0000_ffff_0000_ffff;
+    let pairs = (word & BYTES) * 31 + (word >> 8 & BYTES);
+    let fours = (pairs & PAIRS) * (31 * 31) + (pairs >> 16 & PAIRS);
+    (fours as u32).wrapping_mul(POWERS[4]).wrapping_add((fours >> 32) as u32)
+}
+
+const POWERS: [u32; 17] = powers_of(31);
+/// 31 × 0xbdef7bdf = 1 modulo 2³².
+const INVERSE_POWERS: [u32; 17] = powers_of(0xbdef_7bdf);
+
+const fn powers_of(base: u32) -> [u32; 17] {
+    let mut powers = [1u32; 17];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1].wrapping_mul(base);
+        exponent += 1;
+    }
+    powers
+}
+
+/// `Long.hashCode`.
+#[inline(always)]
+pub(crate) fn of_long(bits: u64) -> i32 {
+    (bits ^ bits >> 32) as i32
+}
+
+/// `Arrays.hashCode(byte[])`.
+pub(crate) fn of_bytes(bytes: &[u8]) -> i32 {
+    of_list(bytes.iter().map(|&byte| (byte as i8).into()))
+}
+
+/// `List.hashCode`.
+pub(crate) fn of_list(hashes: impl Iterator<Item = i32>) -> i32 {
+    hashes.fold(1, step)
+}
+
+fn step(hash: i32, next: i32) -> i32 {
+    hash.wrapping_mul(31).wrapping_add(next)
+}
+
+/// The hash of a Scala tuple: MurmurHash3 over its class name's hash and its fields' hashes.
+pub(crate) fn of_tuple(fields: &[i32]) -> i32 {
+    let class = step(of_str("Tuple"), i32::from(b'0') + fields.len() as i32);
+    let mixed = [class].iter().chain(fields).fold(0xcafe_babe_u32, |hash, &field| {
+        let field = (field as u32).wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
+        (hash ^ field).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
+    });
+    let mut hash = mixed ^ fields.len() as u32;
+    hash = (hash ^ hash >> 16).wrapping_mul(0x85eb_ca6b);
+    hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
+    (hash ^ hash >> 16) as i32
+}

@@ -1,0 +1,83 @@
+//! Walks over the lineage graph. None of them recurses, or visits an RDD twice.
+
+use std::{collections::HashSet, fmt::Write, sync::Arc};
+
+use crate::{
+    rdd::{Dependency, Lineage},
+    shuffle::ShuffleDependency,
+};
+
+/// Visits the dependencies below `root`, and goes on below those for which `descend` says so.
+fn walk(root: &dyn Lineage, mut descend: impl FnMut(&Dependency) -> bool) {
+    let needed_by = |rdd: &dyn Lineage| if rdd.is_fully_cached() { Vec::new() } else { rdd.dependencies() };
+    let (mut pending, mut seen) = (needed_by(root), HashSet::new());
+    while let Some(dependency) = pending.pop() {
+        if descend(&dependency) && seen.insert(dependency.parent().id()) {
+            pending.extend(needed_by(&**dependency.parent()));
+        }
+    }
+}
+
+/// The shuffles whose map stages must run before `root` can be computed, parents first.
+pub(super) fn unfinished_shuffles(root: &dyn Lineage) -> Vec<Arc<ShuffleDependency>> {
+    let mut shuffles = Vec::new();
+    walk(root, |dependency| match dependency {
+        Dependency::Narrow(_) => true,
+        Dependency::Shuffle(shuffle) => {
+            let is_unfinished = !shuffle.outputs.missing().is_empty();
+            shuffles.extend(is_unfinished.then(|| shuffle.clone()));
+            is_unfinished
+        }
+    });
+    shuffles.sort_by_key(|shuffle| shuffle.id);
+    shuffles.dedup_by_key(|shuffle| shuffle.id);
+    shuffles
+}
+
+/// A shuffle that tasks of `root` read from.
+pub(super) fn read_shuffle(root: &dyn Lineage, wanted: impl Fn(usize) -> bool) -> Option<Arc<ShuffleDependency>> {
+    let mut found = None;
+    walk(root, |dependency| match dependency {
+        Dependency::Narrow(_) => true,
+        Dependency::Shuffle(shuffle) => {
+            found = found.take().or_else(|| wanted(shuffle.id).then(|| shuffle.clone()));
+            false
+        }
+    });
+    found
+}
+
+/// The nearest RDDs that wait for their checkpoints. Once those are written, none above them is needed.
+pub(super) fn due_checkpoints(root: Arc<dyn Lineage>) -> Vec<Arc<dyn Lineage>> {
+    let (mut pending, mut seen, mut due) = (vec![root], HashSet::new(), Vec::new());
+    while let Some(rdd) = pending.pop() {
+        if seen.insert(rdd.id()) {
+            match rdd.is_checkpoint_due() {
+                true => due.push(rdd),
+                false => pending.extend(rdd.dependencies().iter().map(|dependency| dependency.parent().clone())),
+            }
+        }
+    }
+    due.sort_by_key(|rdd| rdd.id());
+    due
+}
+
+/// One line per RDD, children first. As in Spark, a line with `+-` starts another stage.
+pub(crate) fn describe(root: Arc<dyn Lineage>) -> String {
+    let (mut text, mut seen) = (String::new(), HashSet::new());
+    let mut pending = vec![(root, 0, true)];
+    while let Some((rdd, stages, starts_stage)) = pending.pop() {
+        let head = match (starts_stage, stages) {
+            (true, 0) => format!("({})", rdd.partitions()),
+            (true, _) => format!("{:indent$}+-({})", "", rdd.partitions(), indent = 3 * stages - 2),
+            (false, _) => format!("{:indent$} | ", "", indent = 3 * stages),
+        };
+        let is_new = seen.insert(rdd.id());
+        let _ = writeln!(text, "{head} {}{}", rdd.describe(), if is_new { "" } else { " (as above)" });
+        for dependency in rdd.dependencies().iter().rev().filter(|_| is_new) {
+            let is_shuffle = matches!(dependency, Dependency::Shuffle(_));
+            pending.push((dependency.parent().clone(), stages + usize::from(is_shuffle), is_shuffle));
+        }
+    }
+    text
+}

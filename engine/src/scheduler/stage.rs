@@ -1,0 +1,142 @@
+//! Runs one stage's tasks, with retries.
+//!
+//! Threads are scoped to the stage, so that an action's closure can borrow from its caller. The
+//! context's slots, not these threads, bound how many tasks run at once.
+
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering},
+        mpsc,
+    },
+    thread,
+};
+
+use super::{Job, job::JobState};
+use crate::{Context, Error, Event, Result, StageInfo, TaskContext, TaskInfo, lock, memory::Budget, rdd::Lineage};
+
+/// Room for the deepest lineage, which takes a few frames per operator. Untouched stack costs nothing.
+const STACK_BYTES: usize = 32 << 20;
+
+type RunTask<'a, R> = dyn Fn(&TaskContext, usize) -> Result<R> + Sync + 'a;
+
+pub(super) struct Stage<'a> {
+    pub job: &'a Job,
+    pub rdd: &'a dyn Lineage,
+    /// The shuffle that the stage writes.
+    pub shuffle: Option<usize>,
+    /// Whether to run on the calling thread.
+    pub is_local: bool,
+}
+
+impl Stage<'_> {
+    /// Each task is an index, which `run_task` and `on_result` get, and a partition.
+    pub fn run<R: Send>(
+        &self,
+        tasks: &[(usize, usize)],
+        run_task: &RunTask<R>,
+        on_result: &mut dyn FnMut(usize, R),
+    ) -> Result<()> {
+        let (context, job) = (&self.job.context, &self.job.state);
+        let id = context.jobs().next_stage.fetch_add(1, Ordering::Relaxed);
+        let info = StageInfo { id, job: job.info.id, name: self.rdd.name(), shuffle: self.shuffle, tasks: tasks.len() };
+        tracing::debug!("stage {id} of {} runs {} tasks of {}", job.info.name, tasks.len(), info.name);
+        context.post(Event::StageStart(&info));
+        let sorters = self.rdd.sorters() + usize::from(self.shuffle.is_some());
+        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let tasks = TaskSet { context, job, stage: id, sorters, tasks, run_task, next, failure };
+        if self.is_local {
+            tasks.work(&mut |index, result| {
+                on_result(index, result);
+                true
+            });
+        } else {
+            tasks.work_on_threads(on_result);
+        }
+        let cancelled = || job.is_halted.load(Ordering::Relaxed).then(|| Error::Cancelled(job.info.name.clone()));
+        let error = lock(&tasks.failure).take().filter(|error| !is_fetch_failure(error) || cancelled().is_none());
+        let error = error.or_else(cancelled);
+        context.post(Event::StageEnd { stage: &info, error: error.as_ref() });
+        error.map_or(Ok(()), Err)
+    }
+}
+
+fn is_fetch_failure(error: &Error) -> bool {
+    matches!(error, Error::TaskFailed { cause, .. } if matches!(**cause, Error::FetchFailed { .. }))
+}
+
+struct TaskSet<'a, R> {
+    context: &'a Context,
+    job: &'a std::sync::Arc<JobState>,
+    stage: usize,
+    /// How many sorters divide a task's memory.
+    sorters: usize,
+    tasks: &'a [(usize, usize)],
+    run_task: &'a RunTask<'a, R>,
+    next: AtomicUsize,
+    failure: Mutex<Option<Error>>,
+}
+
+impl<R: Send> TaskSet<'_, R> {
+    fn work_on_threads(&self, on_result: &mut dyn FnMut(usize, R)) {
+        let threads = self.context.config().threads.min(self.tasks.len());
+        thread::scope(|scope| {
+            // Bounded, so that results cannot pile up behind a slow handler.
+            let (sender, results) = mpsc::sync_channel(threads);
+            for _ in 0..threads {
+                let sender = sender.clone();
+                let worker = thread::Builder::new().name(format!("stage-{}", self.stage)).stack_size(STACK_BYTES);
+                let work = move || self.work(&mut |index, result| sender.send((index, result)).is_ok());
+                if let Err(error) = worker.spawn_scoped(scope, work) {
+                    self.fail(Error::Invalid(format!("cannot start {threads} threads: {error}")));
+                }
+            }
+            drop(sender);
+            results.into_iter().for_each(|(index, result)| on_result(index, result));
+        });
+    }
+
+    /// Runs tasks until none is left, the stage has failed, or `deliver` has no use for more.
+    fn work(&self, deliver: &mut dyn FnMut(usize, R) -> bool) {
+        while lock(&self.failure).is_none()
+            && let Some(&(index, partition)) = self.tasks.get(self.next.fetch_add(1, Ordering::Relaxed))
+            && let Some(result) = self.run_with_retries(index, partition)
+            && deliver(index, result)
+        {}
+    }
+
+    fn run_with_retries(&self, index: usize, partition: usize) -> Option<R> {
+        let config = self.context.config();
+        let slot = self.context.pool().acquire_slot();
+        let budget = Budget { initial_threshold: config.initial_threshold, share: slot.share }.divided_by(self.sorters);
+        let mut info = TaskInfo { job: self.job.info.id, stage: self.stage, partition, attempt: 0 };
+        while !self.job.is_halted.load(Ordering::Relaxed) {
+            let cause =
+                match TaskContext::run(self.context, self.job, info, budget, |task| (self.run_task)(task, index)) {
+                    Ok(result) => return Some(result),
+                    Err(Error::Cancelled(_)) => break,
+                    Err(cause) => cause,
+                };
+            info.attempt += 1;
+            tracing::warn!("{}: attempt {} at partition {partition} failed: {cause}", self.job.info.name, info.attempt);
+            if !cause.is_worth_retrying() || info.attempt == config.max_task_attempts {
+                let (job, cause) = (self.job.info.name.clone(), Box::new(cause));
+                self.fail(Error::TaskFailed { job, stage: self.stage, partition, attempts: info.attempt, cause });
+                break;
+            }
+        }
+        None
+    }
+
+    /// After a fetch failure the job goes on, so running tasks may finish. Any other error ends the
+    /// job, and outranks it.
+    fn fail(&self, error: Error) {
+        let mut failure = lock(&self.failure);
+        if !is_fetch_failure(&error) {
+            self.job.is_halted.store(true, Ordering::Relaxed);
+        }
+        if failure.as_ref().is_none_or(is_fetch_failure) {
+            *failure = Some(error);
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! A hash table from encoded keys, without removal.
+//!
+//! Entries lie densely in the order of their arrival, which puts frequent keys together at the
+//! front. A separate index of 32-bit slots finds them by linear probing. A slot holds an entry's
+//! number plus one, under as many bits of the key's hash as are left, so a miss seldom reads an entry.
+
+use super::TOO_LARGE;
+use crate::{
+    Result,
+    memory::{Growable, PageVec},
+    raw::prefetch,
+    shuffle::{
+        Order,
+        batch::BATCH_RECORDS,
+        packed::{Field, Packed},
+        partitioner::Router,
+    },
+};
+
+const MIN_SLOTS: usize = 16;
+const MAX_SLOTS: usize = 1 << 31;
+
+pub(crate) type Hashes = [u64; BATCH_RECORDS];
+
+/// A batch's keys, ready for lookup.
+#[derive(Clone, Copy)]
+pub(crate) struct Keys<'a> {
+    pub packed: &'a [Packed; BATCH_RECORDS],
+    pub hashes: &'a Hashes,
+    pub source: &'a [u8],
+}
+
+pub(super) struct Entry<S> {
+    pub key: Packed,
+    pub state: S,
+}
+
+pub(super) struct AppendOnlyMap<S> {
+    /// A power of two of slots, at most half of them in use.
+    index: PageVec<u32>,
+    entries: PageVec<Entry<S>>,
+    long_keys: PageVec<u8>,
+    /// Sort prefixes and entry numbers. `None` if the map is never sorted by key.
+    sorted: Option<PageVec<(u64, u32)>>,
+}
+
+impl<S> AppendOnlyMap<S> {
+    pub fn new(is_sortable: bool) -> Self {
+        let sorted = is_sortable.then(PageVec::empty);
+        AppendOnlyMap { index: empty_index(MIN_SLOTS), entries: PageVec::empty(), long_keys: PageVec::empty(), sorted }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.index.len() * self.bytes_per_slot() + self.entries.allocated_bytes() + self.long_keys.allocated_bytes()
+    }
+
+    /// A slot, and for a sortable map its half of an element of `sorted`.
+    fn bytes_per_slot(&self) -> usize {
+        if self.sorted.is_some() { 12 } else { 4 }
+    }
+
+    pub fn entries(&self) -> &[Entry<S>] {
+        &self.entries
+    }
+
+    pub fn entries_mut(&mut self) -> &mut [Entry<S>] {
+        &mut self.entries
+    }
+
+    /// Hashes `keys`, and starts to fetch the slots and then the entries that they will need.
+    #[inline]
+    pub fn look_ahead(&self, keys: &mut [Packed], source: &[u8], hashes: &mut Hashes) {
+        let (index, entries) = (self.index.as_slice(), self.entries.as_slice());
+        let (shift, mask) = (shift_for(index), index.len() - 1);
+        for (key, hash) in keys.iter_mut().zip(hashes.iter_mut()) {
+            key.add_hash(source);
+            *hash = key.table_hash();
+            prefetch(index, (*hash >> shift) as usize);
+        }
+        for &hash in &hashes[..keys.len()] {
+            let slot = index[(hash >> shift) as usize] as usize ^ (hash as u32 as usize & !mask);
+            let number = std::hint::select_unpredictable(slot <= mask, slot, 1);
+            // An entry may straddle two cache lines: fetch its start, and its end from the next one's start.
+            prefetch(entries, number.wrapping_sub(1));
+            prefetch(entries, number);
+        }
+    }
+
+    /// Updates the state of a key, or creates it. Returns the entry's number, or `None` for lack of room.
+    #[inline(always)]
+    pub fn upsert(
+        &mut self,
+        keys: Keys,
+        record: usize,
+        create: impl FnOnce() -> S,
+        update: impl FnOnce(&mut S),
+    ) -> Option<usize> {
+        let (key, hash) = (&keys.packed[record], keys.hashes[record]);
+        let mask = self.index.len() - 1;
+        let tag = hash as u32 as usize & !mask;
+        let mut position = (hash >> shift_for(&self.index)) as usize;
+        while let slot @ 1.. = self.index[position] as usize {
+            // With another tag, the number is out of bounds.
+            let number = (slot ^ tag).wrapping_sub(1);
+            if let Some(entry) = self.entries.get_mut(number)
+                && entry.key.same_key(&self.long_keys, key, keys.source)
+            {
+                update(&mut entry.state);
+                return Some(number);
+            }
+            position = (position + 1) & mask;
+        }
+        let number = self.entries.len();
+        if number == self.entries.capacity() || 2 * number > mask {
+            return None;
+        }
+        let key = if key.is_short() { *key } else { self.keep_long_key(key, keys.source)? };
+        self.entries.push(Entry { key, state: create() });
+        self.index[position] = (tag | (number + 1)) as u32;
+        Some(number)
+    }
+
+    #[inline(never)]
+    fn keep_long_key(&mut self, key: &Packed, source: &[u8]) -> Option<Packed> {
+        let offset = self.long_keys.len();
+        (self.long_keys.capacity() - offset >= key.len()).then(|| {
+            self.long_keys.extend_from_slice(key.bytes(source));
+            key.moved_to(offset)
+        })
+    }
+
+    /// The slots that one more key needs.
+    fn slots_needed(&self) -> usize {
+        match self.index.len() {
+            slots if 2 * self.entries.len() < slots => slots,
+            // While the index is small, rebuilding it half as often is worth the room.
+            slots if slots < 1 << 16 => 4 * slots,
+            slots => 2 * slots,
+        }
+    }
+
+    pub fn growth(&self, key: &Packed) -> usize {
+        if self.slots_needed() > MAX_SLOTS {
+            return TOO_LARGE;
+        }
+        // The new index is built from the entries, so the old one goes first.
+        let of_index = (self.slots_needed() - self.index.len()) * self.bytes_per_slot();
+        of_index + self.entries.growth(1) + self.long_keys.growth(key.long_len())
+    }
+
+    pub fn grow(&mut self, key: &Packed) {
+        self.entries.grow(1);
+        self.long_keys.grow(key.long_len());
+        let slots = self.slots_needed();
+        if slots > self.index.len() {
+            self.index = PageVec::empty();
+            self.index = empty_index(slots);
+            self.fill_index();
+        }
+    }
+
+    fn fill_index(&mut self) {
+        let index = self.index.as_mut_slice();
+        let (shift, mask) = (shift_for(index), index.len() - 1);
+        let mut hashes = [0; 64];
+        let mut number = 0;
+        for entries in self.entries.chunks(hashes.len()) {
+            for (entry, hash) in entries.iter().zip(&mut hashes) {
+                *hash = entry.key.table_hash();
+                prefetch(index, (*hash >> shift) as usize);
+            }
+            for &hash in &hashes[..entries.len()] {
+                let mut position = (hash >> shift) as usize;
+                while index[position] != 0 {
+                    position = (position + 1) & mask;
+                }
+                number += 1;
+                index[position] = hash as u32 & !(mask as u32) | number;
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.index.fill(0);
+        self.entries.clear();
+        self.long_keys.clear();
+    }
+
+    /// Visits the entries in the order of their segments. Only `clear` may follow, because the
+    /// counting sort borrows the index: one half for the segments, the other for the order.
+    pub fn visit_by_segment(
+        &mut self,
+        router: &Router,
+        mut visit: impl FnMut(u32, Field, &S) -> Result<()>,
+    ) -> Result<()> {
+        let entries = self.entries.as_slice();
+        let (segments, order) = self.index[..2 * entries.len()].split_at_mut(entries.len());
+        let mut ends = vec![0; router.segments()];
+        let mut keys = [Packed::default(); BATCH_RECORDS];
+        for (entries, segments) in entries.chunks(BATCH_RECORDS).zip(segments.chunks_mut(BATCH_RECORDS)) {
+            keys.iter_mut().zip(entries).for_each(|(key, entry)| *key = entry.key);
+            router.route(&mut keys[..entries.len()], &self.long_keys, 0, segments)?;
+            segments.iter().for_each(|&segment| ends[segment as usize] += 1);
+        }
+        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for (number, &segment) in segments.iter().enumerate() {
+            order[ends[segment as usize]] = number as u32;
+            ends[segment as usize] += 1;
+        }
+        let mut start = 0;
+        for (segment, end) in ends.into_iter().enumerate() {
+            for at in start..end {
+                if let Some(&ahead) = order.get(at + 24) {
+                    prefetch(entries, ahead as usize);
+                    prefetch(entries, ahead as usize + 1);
+                }
+                let entry = &entries[order[at] as usize];
+                visit(segment as u32, entry.key.of_source(&self.long_keys), &entry.state)?;
+            }
+            start = end;
+        }
+        Ok(())
+    }
+
+    /// Visits the entries in `order`, or without one as they arrived.
+    #[inline]
+    pub fn visit(&mut self, order: Option<&Order>, mut visit: impl FnMut(Field, &S) -> Result<()>) -> Result<()> {
+        let (entries, long_keys) = (self.entries.as_slice(), self.long_keys.as_slice());
+        let Some(order) = order else {
+            return entries.iter().try_for_each(|entry| visit(entry.key.of_source(long_keys), &entry.state));
+        };
+        let sorted = self.sorted.as_mut().expect("a map that is sorted was made sortable");
+        sorted.clear();
+        sorted.reserve_exact(self.index.len() / 2);
+        sorted.extend((0..entries.len() as u32).map(|number| (0, number)));
+        order.sort(sorted, &|number| entries[number as usize].key.bytes(long_keys));
+        sorted.iter().enumerate().try_for_each(|(at, &(_, number))| {
+            prefetch(entries, sorted.get(at + 16).map_or(0, |ahead| ahead.1 as usize));
+            let entry = &entries[number as usize];
+            visit(entry.key.of_source(long_keys), &entry.state)
+        })
+    }
+}
+
+fn empty_index(slots: usize) -> PageVec<u32> {
+    let mut index = PageVec::empty();
+    index.reserve_exact(slots);
+    index.resize(slots, 0);
+    index
+}
+
+/// A key's first slot is given by the top bits of its hash.
+#[inline(always)]
+fn shift_for(index: &[u32]) -> u32 {
+    index.len().leading_zeros() + 1 + (u64::BITS - usize::BITS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Data;
+
+    /// The mean distance from its first slot of the keys that `keep` lets into one table.
+    fn mean_displacement<K: Data>(keys: impl Iterator<Item = K>, keep: impl Fn(&K, &Packed) -> bool) -> f64 {
+        let mut map = AppendOnlyMap::new(false);
+        let packed = keys.map(|key| (Packed::of(&key, &mut Vec::new()), key)).filter(|(packed, key)| keep(key, packed));
+        for (key, _) in packed.take(500) {
+            map.grow(&key);
+            let (packed, hashes) = (&[key; BATCH_RECORDS], &[key.table_hash(); BATCH_RECORDS]);
+            map.upsert(Keys { packed, hashes, source: &[] }, 0, || (), |()| ()).unwrap();
+        }
+        let mask = map.index.len() - 1;
+        let home = |slot: u32| map.entries[(slot as usize & mask) - 1].key.table_hash() >> shift_for(&map.index);
+        let used = map.index.iter().enumerate().filter(|(_, slot)| **slot != 0);
+        used.map(|(position, &slot)| position.wrapping_sub(home(slot) as usize) & mask).sum::<usize>() as f64 / 500.0
+    }
+
+    // At this load, random placement gives 0.48.
+    #[test]
+    fn the_keys_of_one_reducer_or_bucket_do_not_crowd_its_table() {
+        for reducers in [8191, 8192] {
+            let mean = mean_displacement(0u64.., |key, _| key.partition_hash() % reducers == 1);
+            assert!(mean < 0.8, "{reducers} reducers: {mean}");
+        }
+        let mean = mean_displacement((0..).map(|n| format!("w{n}")), |_, key| key.bucket_hash() >> 56 == 7);
+        assert!(mean < 0.8, "one bucket: {mean}");
+    }
+}

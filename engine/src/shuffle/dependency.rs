@@ -1,0 +1,130 @@
+//! A shuffle, as the scheduler sees it.
+
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use super::{
+    MergeCombiners, Partitioner,
+    map_outputs::MapOutputs,
+    partitioner::Router,
+    writer::{self, MapTask},
+};
+use crate::{
+    Aggregator, Combine, Data, Result, TaskContext,
+    rdd::{Lineage, Node},
+    scheduler::Job,
+};
+
+/// How a partition is divided, which follows from what the reducer does with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Buckets {
+    /// It passes records on, or sorts a partition that is not a range.
+    None,
+    /// It brings equal keys together, in any order.
+    Hashed,
+    /// It sorts by the order of the range partitioner.
+    Ranges,
+}
+
+type MakeRouter = dyn Fn(&Job) -> Result<Router> + Send + Sync;
+type Write = dyn Fn(MapTask) -> Result<()> + Send + Sync;
+
+pub(crate) struct ShuffleDependency {
+    /// Larger than the id of any shuffle that this one reads from.
+    pub id: usize,
+    pub parent: Arc<dyn Lineage>,
+    pub outputs: MapOutputs,
+    /// The parent's partitions that each map task takes.
+    pub maps: Vec<Range<usize>>,
+    /// Held while the map stage runs, so that two jobs do not both run it.
+    pub stage_lock: Mutex<()>,
+    make_router: Box<MakeRouter>,
+    write: Box<Write>,
+}
+
+impl ShuffleDependency {
+    /// A shuffle of the records as they are.
+    pub fn of_pairs<K: Data + ?Sized, V: Data + ?Sized>(
+        parent: &Arc<Node<K, V>>,
+        partitioner: &Partitioner<K>,
+        buckets: Buckets,
+    ) -> Arc<Self> {
+        Self::new(parent, partitioner, buckets, writer::write_pairs)
+    }
+
+    /// A shuffle of combiners.
+    pub fn of_combiners<K: Data + ?Sized, V: Data + ?Sized, A: Aggregator<V>>(
+        parent: &Arc<Node<K, V>>,
+        partitioner: &Partitioner<K>,
+        buckets: Buckets,
+        aggregator: Arc<MergeCombiners<V, A>>,
+    ) -> Arc<Self> {
+        Self::new(parent, partitioner, buckets, move |map, parent| writer::write_combined(map, parent, &aggregator))
+    }
+
+    fn new<K: Data + ?Sized, V: Data + ?Sized>(
+        parent: &Arc<Node<K, V>>,
+        partitioner: &Partitioner<K>,
+        buckets: Buckets,
+        write: impl Fn(MapTask, &Node<K, V>) -> Result<()> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let context = parent.context();
+        let (id, maps) = (context.next_shuffle_id(), plan_maps(parent));
+        let outputs = MapOutputs::new(id, maps.len(), partitioner.partitions(), context.scratch().path());
+        let bits = bucket_bits(parent.input_bytes(), partitioner.partitions());
+        let (partitioner, node) = (partitioner.clone(), parent.clone());
+        Arc::new(ShuffleDependency {
+            id,
+            parent: parent.clone(),
+            outputs,
+            maps,
+            stage_lock: Mutex::new(()),
+            make_router: Box::new(move |job| partitioner.router(job, buckets, bits)),
+            write: Box::new(move |map| write(map, &node)),
+        })
+    }
+
+    /// Returns what runs the map task of a given index. It may run a stage first, to sample keys.
+    pub fn prepare(&self, job: &Job) -> Result<impl Fn(&TaskContext, usize) -> Result<()> + Sync> {
+        let router = (self.make_router)(job)?;
+        Ok(move |task: &TaskContext, index: usize| {
+            let partitions = self.maps[index].clone();
+            (self.write)(MapTask { task, index, partitions, router: &router, outputs: &self.outputs })
+        })
+    }
+}
+
+/// The number of buckets is set for the whole shuffle and not for each partition, or many reducers
+/// would drown in block headers. More than the most would thrash the map side's cache.
+pub(super) fn bucket_bits(input_bytes: Option<u64>, partitions: usize) -> u32 {
+    const INPUT_PER_SEGMENT: u64 = 512 << 10;
+    let segments = input_bytes.map_or(256, |bytes| (bytes / INPUT_PER_SEGMENT).clamp(16, 1024));
+    (segments / partitions.max(1) as u64).max(1).ilog2()
+}
+
+/// One map task per partition, as in Spark. In adaptive mode, small files are taken together: each
+/// map output costs two files, and every reducer a visit to both.
+fn plan_maps<K: ?Sized + 'static, V: ?Sized + 'static>(parent: &Node<K, V>) -> Vec<Range<usize>> {
+    const MOST_BYTES: u64 = 32 << 20;
+    const LEAST_PARTITIONS_PER_THREAD: usize = 8;
+    let config = parent.context().config();
+    let are_many = parent.partitions() > LEAST_PARTITIONS_PER_THREAD * config.threads;
+    let Some(sizes) = parent.partition_bytes().filter(|_| config.combine == Combine::Adaptive && are_many) else {
+        return (0..parent.partitions()).map(|partition| partition..partition + 1).collect();
+    };
+    let most = (sizes.iter().sum::<u64>() / (4 * config.threads) as u64).min(MOST_BYTES);
+    let mut maps: Vec<Range<usize>> = Vec::new();
+    let mut bytes = 0;
+    for (partition, size) in sizes.iter().enumerate() {
+        match maps.last_mut() {
+            Some(last) if bytes + size <= most => (last.end, bytes) = (partition + 1, bytes + size),
+            _ => {
+                maps.push(partition..partition + 1);
+                bytes = *size;
+            }
+        }
+    }
+    maps
+}

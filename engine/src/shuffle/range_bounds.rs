@@ -1,0 +1,198 @@
+//! The key ranges of a sort, from a sample of its input.
+//!
+//! Each partition's range is cut further into buckets, so that a reducer sorts one small range at a
+//! time and has nothing to merge. A poor sample only makes ranges uneven, never the order wrong.
+
+use std::sync::{Arc, Mutex};
+
+use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::{Order, batch::BATCH_RECORDS, dependency::bucket_bits, packed::Packed};
+use crate::{
+    Data, Result, lock,
+    rdd::{Lineage, Node},
+    scheduler::Job,
+};
+
+const KEYS_PER_SEGMENT: usize = 16;
+const MOST_SAMPLE_BYTES: usize = 4 << 20;
+
+/// A longer key is cut to this as a bound, where keys sort as bytes. Otherwise it is not sampled.
+const MOST_KEY_BYTES: usize = 4 << 10;
+
+type TakeSample = dyn Fn(&Job) -> Result<Bounds> + Send + Sync;
+
+pub(super) struct RangeBounds(Mutex<State>);
+
+enum State {
+    Unsampled(Box<TakeSample>),
+    Sampled(Arc<Bounds>),
+}
+
+impl RangeBounds {
+    pub fn new<K: Data + ?Sized, V: ?Sized + 'static>(partitions: usize, of: &Arc<Node<K, V>>, order: Order) -> Self {
+        let node = of.clone();
+        RangeBounds(Mutex::new(State::Unsampled(Box::new(move |job| {
+            let bucket_bits = bucket_bits(node.input_bytes(), partitions);
+            let segments = partitions << bucket_bits;
+            let mut keys = Vec::new();
+            if segments > 1 {
+                // Samples are merged in partition order, so that the bounds repeat exactly.
+                let tasks = node.partitions();
+                let mut samples: Vec<_> = (0..tasks).map(|_| None).collect();
+                let sample = |task: &crate::TaskContext| {
+                    let mut sample = Sample::new(segments, tasks, task.partition());
+                    node.iterate(task, task.partition(), &mut |key, _| sample.offer(key, &order))?;
+                    Ok(sample)
+                };
+                let partitions: Vec<_> = (0..tasks).collect();
+                job.compute(&*node, &partitions, &sample, &mut |at, sample| samples[at] = Some(sample))?;
+                keys.extend(samples.into_iter().flatten().flat_map(|sample| sample.keys));
+            }
+            Ok(Bounds::new(keys, segments, bucket_bits, order.clone()))
+        }))))
+    }
+
+    /// Takes the sample the first time, and then lets go of the RDD.
+    pub fn bounds(&self, job: &Job) -> Result<Arc<Bounds>> {
+        let mut state = lock(&self.0);
+        let bounds = match &*state {
+            State::Sampled(bounds) => return Ok(bounds.clone()),
+            State::Unsampled(take_sample) => Arc::new(take_sample(job)?),
+        };
+        *state = State::Sampled(bounds.clone());
+        Ok(bounds)
+    }
+}
+
+/// Keeps about every `stride`th key. When it is full, every other key goes and the stride doubles.
+struct Sample {
+    /// With the number of records that each stands for.
+    keys: Vec<(Vec<u8>, u64)>,
+    bytes: usize,
+    most_keys: usize,
+    most_bytes: usize,
+    stride: u64,
+    to_skip: u64,
+    random: Xoshiro256PlusPlus,
+}
+
+impl Sample {
+    fn new(segments: usize, tasks: usize, partition: usize) -> Self {
+        // Spark, too, takes three times the fair share from each partition, in case they are uneven.
+        let (most_keys, most_bytes) = ((3 * KEYS_PER_SEGMENT * segments).div_ceil(tasks), MOST_SAMPLE_BYTES / tasks);
+        let random = Xoshiro256PlusPlus::seed_from_u64(partition as u64);
+        Sample { keys: Vec::new(), bytes: 0, most_keys, most_bytes, stride: 1, to_skip: 0, random }
+    }
+
+    #[inline]
+    fn offer<K: Data + ?Sized>(&mut self, key: &K, order: &Order) {
+        match self.to_skip.checked_sub(1) {
+            Some(left) => self.to_skip = left,
+            None => self.keep(key, order),
+        }
+    }
+
+    #[cold]
+    fn keep<K: Data + ?Sized>(&mut self, key: &K, order: &Order) {
+        let mut bytes = Vec::new();
+        key.encode(&mut bytes);
+        if bytes.len() <= MOST_KEY_BYTES || order.is_bytewise() {
+            let bytes = bytes[..bytes.len().min(MOST_KEY_BYTES)].to_vec();
+            self.bytes += Self::cost(&bytes);
+            self.keys.push((bytes, self.stride));
+        }
+        if self.keys.len() > self.most_keys || (self.bytes > self.most_bytes && self.keys.len() > 1) {
+            self.stride *= 2;
+            self.keys = self.keys.drain(..).step_by(2).map(|(key, _)| (key, self.stride)).collect();
+            self.bytes = self.keys.iter().map(|(key, _)| Self::cost(key)).sum();
+        }
+        // The gaps vary, so that input with a period cannot hide keys.
+        self.to_skip = self.random.next_u64() % (2 * self.stride - 1);
+    }
+
+    fn cost(key: &[u8]) -> usize {
+        size_of::<(Vec<u8>, u64)>() + crate::data::allocation(key.len())
+    }
+}
+
+/// Segment `i` takes the keys above bound `i - 1`, up to and including bound `i`.
+pub(super) struct Bounds {
+    pub bucket_bits: u32,
+    order: Order,
+    sample: Vec<(Vec<u8>, u64)>,
+    /// The position in `sample` of each bound.
+    bounds: Vec<u32>,
+    /// The bytes that all bounds start with, if keys sort as bytes. Prefixes are taken after them.
+    shared: Vec<u8>,
+    /// The prefix of each bound, padded to a power of two for a search without branches.
+    prefixes: Vec<u64>,
+}
+
+impl Bounds {
+    fn new(sample: Vec<(Vec<u8>, u64)>, segments: usize, bucket_bits: u32, order: Order) -> Self {
+        let key = |at: u32| sample[at as usize].0.as_slice();
+        let mut sorted: Vec<_> = (0..sample.len() as u32).map(|at| (0, at)).collect();
+        order.sort(&mut sorted, &key);
+        let total: u64 = sample.iter().map(|(_, weight)| weight).sum();
+        let (mut bounds, mut below) = (Vec::new(), 0);
+        for (_, at) in sorted {
+            below += sample[at as usize].1;
+            let segments_below = (u128::from(below) * segments as u128 / u128::from(total)) as usize;
+            bounds.resize(segments_below.min(segments - 1), at);
+        }
+        let shared = match bounds.as_slice() {
+            &[first, .., last] if order.is_bytewise() => {
+                key(first).iter().zip(key(last)).take_while(|(a, b)| a == b).map(|(byte, _)| *byte).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut prefixes: Vec<_> = bounds.iter().map(|&at| order.prefix(&key(at)[shared.len()..])).collect();
+        prefixes.resize((bounds.len() + 1).next_power_of_two(), u64::MAX);
+        Bounds { bucket_bits, order, sample, bounds, shared, prefixes }
+    }
+
+    /// Searches for all keys in step, so that their loads overlap.
+    pub fn find(&self, keys: &[Packed], source: &[u8], segments: &mut [u32]) {
+        let mut prefixes = [0; BATCH_RECORDS];
+        for (key, prefix) in keys.iter().zip(&mut prefixes) {
+            *prefix = self.prefix(key.bytes(source));
+        }
+        segments.fill(0);
+        let mut step = self.prefixes.len() as u32 / 2;
+        while step > 0 {
+            for (segment, &prefix) in segments.iter_mut().zip(&prefixes) {
+                *segment += step * u32::from(self.prefixes[(*segment + step - 1) as usize] < prefix);
+            }
+            step /= 2;
+        }
+        for ((segment, &prefix), key) in segments.iter_mut().zip(&prefixes).zip(keys) {
+            if self.prefixes[*segment as usize] == prefix {
+                *segment += self.tied_bounds_below(*segment as usize, key.bytes(source));
+            }
+        }
+    }
+
+    #[inline]
+    fn prefix(&self, key: &[u8]) -> u64 {
+        if self.shared.is_empty() {
+            return self.order.prefix(key);
+        }
+        match key.strip_prefix(self.shared.as_slice()) {
+            Some(rest) => self.order.prefix(rest),
+            None if self.order.compare(key, &self.shared).is_lt() => 0,
+            None => u64::MAX,
+        }
+    }
+
+    /// How many of the bounds that share the prefix of bound `first` are below `key`.
+    fn tied_bounds_below(&self, first: usize, key: &[u8]) -> u32 {
+        let from_first = &self.prefixes[first..self.bounds.len()];
+        let tied = match from_first {
+            [a, b, ..] if a != b => 1,
+            _ => from_first.partition_point(|&prefix| prefix == self.prefixes[first]),
+        };
+        let is_below = |&at: &u32| self.order.compare(&self.sample[at as usize].0, key).is_lt();
+        self.bounds[first..first + tied].partition_point(is_below) as u32
+    }
+}

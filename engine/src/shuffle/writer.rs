@@ -1,0 +1,244 @@
+//! A map task's side of the shuffle. Spark's counterpart is `SortShuffleWriter`.
+//!
+//! Records are batched into a combining map or a pair buffer, which spills by the rule. At the end
+//! the spills and what is left in memory are merged into the map output.
+
+use std::{
+    borrow::{Borrow, Cow},
+    mem::needs_drop,
+    ops::Range,
+};
+
+use super::{
+    ExternalCombiner, MergeCombiners,
+    batch::{BATCH_RECORDS, Batch},
+    block::{BlockSink, RecordWriter},
+    collections::{Arrangement, Collection, Combining, CombiningMap, Keys, PairBuffer, Routed},
+    map_outputs::MapOutputs,
+    merge::Cursors,
+    packed::Packed,
+    partitioner::Router,
+    spiller::{Spiller, write_collection},
+};
+use crate::{
+    Aggregator, Combine, Data, Phase, Result, Side, SpillCause, TaskContext, data::decoded, memory::Budget, rdd::Node,
+};
+
+/// A batch is cut short when its long keys and values reach this size.
+const STAGING_BYTES: usize = 32 << 10;
+
+/// Adaptive mode judges the map after each of these stretches of records.
+const STRETCH_RECORDS: u64 = 64 << 10;
+
+/// It stops combining when more than this part of a stretch were new keys.
+const MOST_NEW_KEYS: f64 = 0.8;
+
+pub(super) struct MapTask<'a> {
+    pub task: &'a TaskContext,
+    pub index: usize,
+    pub partitions: Range<usize>,
+    pub router: &'a Router,
+    pub outputs: &'a MapOutputs,
+}
+
+pub(super) fn write_pairs<K: Data + ?Sized, V: Data + ?Sized>(map: MapTask, parent: &Node<K, V>) -> Result<()> {
+    let mut buffer = PairBuffer::new(map.router.segments());
+    let mut sorter = Sorter::new(map, &buffer);
+    let (task, partitions) = (sorter.map.task, sorter.map.partitions.clone());
+    parent.iterate_each(task, partitions, &mut |key, value| {
+        let at = sorter.stage_key(key);
+        sorter.batch.values[at] = Packed::of(value, &mut sorter.staging);
+        if sorter.is_full() {
+            sorter.flush(|sorter| sorter.insert_pairs(&mut buffer));
+        }
+    })?;
+    sorter.flush(|sorter| sorter.insert_pairs(&mut buffer));
+    sorter.commit(&mut buffer, |cursors, _, sink| cursors.concatenate(task, sink))
+}
+
+pub(super) fn write_combined<K: Data + ?Sized, V: Data + ?Sized, A: Aggregator<V>>(
+    map: MapTask,
+    parent: &Node<K, V>,
+    merger: &MergeCombiners<V, A>,
+) -> Result<()> {
+    let (task, partitions) = (map.task, map.partitions.clone());
+    let table = CombiningMap::new(Arrangement::BySegment(map.router.clone()));
+    let mut sorter = Sorter::new(map, &table);
+    let mut combiner =
+        MapSideCombiner { aggregator: &merger.0, values: Vec::new(), table, stretch: Stretch::default(), buffer: None };
+    parent.iterate_each(task, partitions, &mut |key, value| {
+        let at = sorter.stage_key(key);
+        if needs_drop::<V::Owned>() {
+            sorter.batch.values[at] = Packed::of(value, &mut sorter.staging);
+        } else {
+            combiner.values.push(value.to_owned());
+        }
+        if sorter.is_full() {
+            sorter.flush(|sorter| combiner.insert(sorter));
+            combiner.values.clear();
+        }
+    })?;
+    sorter.flush(|sorter| combiner.insert(sorter));
+    let collection: &mut dyn Collection = match &mut combiner.buffer {
+        Some(buffer) => buffer,
+        None => &mut combiner.table,
+    };
+    sorter.commit(collection, |cursors, budget, sink| match task.config().combine {
+        Combine::Adaptive => cursors.concatenate(task, sink),
+        Combine::Full => RecordWriter::sealed(task, sink, |out| {
+            let mut combiner = ExternalCombiner::new(task, budget, None, merger, None, |segment, key, combiner| {
+                out.start_segment(segment)?;
+                out.write_value(key, combiner)
+            });
+            cursors.drain_into(task, &mut combiner)
+        }),
+    })
+}
+
+/// What both writers have: the batch being filled, and the spills.
+struct Sorter<'a> {
+    map: MapTask<'a>,
+    budget: Budget,
+    spiller: Spiller,
+    batch: Batch,
+    staging: Vec<u8>,
+    records: u64,
+}
+
+impl<'a> Sorter<'a> {
+    fn new(map: MapTask<'a>, collection: &impl Collection) -> Self {
+        // The tables with a row per segment are fixed overhead, unless there are very many.
+        let rows = map.router.segments().saturating_sub(4096) * (PairBuffer::BYTES_PER_SEGMENT + 2 * size_of::<u64>());
+        let budget = map.task.budget().less(rows);
+        let spiller = Spiller::new(map.task, budget, Some(Side::Map), collection);
+        Sorter { map, budget, spiller, batch: Batch::new(), staging: Vec::new(), records: 0 }
+    }
+
+    #[inline(always)]
+    fn stage_key<K: Data + ?Sized>(&mut self, key: &K) -> usize {
+        let at = self.batch.len % BATCH_RECORDS;
+        self.batch.keys[at] = Packed::of(key, &mut self.staging);
+        self.batch.len = at + 1;
+        at
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.batch.len == BATCH_RECORDS || self.staging.len() >= STAGING_BYTES
+    }
+
+    /// Has `insert` take the batch. If that fails, so does the task, and later batches are dropped.
+    #[inline(never)]
+    fn flush(&mut self, insert: impl FnOnce(&mut Self) -> Result<()>) {
+        self.map.task.guard(|| insert(self));
+        self.records += std::mem::take(&mut self.batch.len) as u64;
+        self.staging.clear();
+        self.staging.shrink_to(4 * STAGING_BYTES);
+    }
+
+    fn insert_pairs(&mut self, buffer: &mut PairBuffer) -> Result<()> {
+        let (len, mut segments) = (self.batch.len, [0; BATCH_RECORDS]);
+        // Each map task starts dealing elsewhere, or small ones would all fill the first partitions.
+        let turn =
+            self.records + (self.map.index as u64).wrapping_mul(0x9e37_79b1) % u64::from(self.map.router.partitions);
+        self.map.router.route(&mut self.batch.keys[..len], &self.staging, turn, &mut segments)?;
+        self.spiller.insert(buffer, &Routed { batch: &self.batch, source: &self.staging, segments: &segments }, len)
+    }
+
+    /// Writes the map output. `merge` is called if there are spills, with the memory that they leave.
+    fn commit(
+        mut self,
+        collection: &mut dyn Collection,
+        merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>,
+    ) -> Result<()> {
+        let MapTask { task, index, router, outputs, .. } = self.map;
+        task.check()?;
+        task.count(|metrics| metrics.shuffle_records_inserted += self.records);
+        self.spiller.check(collection)?;
+        outputs.write(task, index, router, |sink| {
+            if !self.spiller.has_spilled() {
+                return write_collection(task, collection, sink);
+            }
+            let _phase = task.enter(Phase::Merge);
+            let cursors = self.spiller.open_runs(collection)?;
+            let budget = self.budget.less(cursors.memory());
+            merge(cursors, budget, sink)
+        })
+    }
+}
+
+struct MapSideCombiner<'a, V: Data + ?Sized, A: Aggregator<V>> {
+    aggregator: &'a A,
+    /// The batch's values, if they are plain copies. Those that own heap are staged encoded.
+    values: Vec<V::Owned>,
+    table: CombiningMap<A::Combiner>,
+    stretch: Stretch,
+    /// Takes the table's place once combining has been given up.
+    buffer: Option<PairBuffer>,
+}
+
+#[derive(Default)]
+struct Stretch {
+    records: u64,
+    keys_before: u64,
+}
+
+impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
+    fn insert(&mut self, sorter: &mut Sorter) -> Result<()> {
+        match &mut self.buffer {
+            Some(buffer) => {
+                for at in 0..sorter.batch.len {
+                    let combiner =
+                        self.aggregator.create_combiner(&staged(&self.values, &sorter.batch, &sorter.staging, at));
+                    sorter.batch.values[at] = Packed::of::<A::Combiner>(combiner.borrow(), &mut sorter.staging);
+                }
+                sorter.insert_pairs(buffer)
+            }
+            None => self.combine(sorter),
+        }
+    }
+
+    fn combine(&mut self, sorter: &mut Sorter) -> Result<()> {
+        let (batch, source, mut hashes) = (&mut sorter.batch, sorter.staging.as_slice(), [0; BATCH_RECORDS]);
+        self.table.look_ahead(&mut batch.keys[..batch.len], source, &mut hashes);
+        let keys = Keys { packed: &batch.keys, hashes: &hashes, source };
+        let values = self.values.as_slice();
+        let value = |at| staged::<V>(values, batch, source, at);
+        sorter.spiller.insert(&mut self.table, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;
+
+        self.stretch.records += batch.len as u64;
+        if self.stretch.records >= STRETCH_RECORDS && sorter.map.task.config().combine == Combine::Adaptive {
+            let keys = self.table.keys_ever();
+            let Stretch { records, keys_before } =
+                std::mem::replace(&mut self.stretch, Stretch { records: 0, keys_before: keys });
+            if (keys - keys_before) as f64 > MOST_NEW_KEYS * records as f64 {
+                self.give_up(sorter)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the combiners to a pair buffer if there is room for both, and else spills them.
+    #[cold]
+    fn give_up(&mut self, sorter: &mut Sorter) -> Result<()> {
+        let router = sorter.map.router;
+        let buffer = self.buffer.insert(PairBuffer::new(router.segments()));
+        if !sorter.spiller.allows(3 * self.table.size()) {
+            sorter.spiller.spill(&mut self.table, SpillCause::Growth)?;
+        }
+        let mut staging = Vec::new();
+        self.table.drain(None, |key, combiner| {
+            let mut segment = [0];
+            router.route(&mut [*key.packed], key.source, 0, &mut segment)?;
+            staging.clear();
+            buffer.push(segment[0], key, Packed::of(combiner, &mut staging).of_source(&staging))
+        })?;
+        self.table.release();
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn staged<'a, V: Data + ?Sized>(copies: &'a [V::Owned], batch: &'a Batch, source: &'a [u8], at: usize) -> Cow<'a, V> {
+    if needs_drop::<V::Owned>() { decoded(batch.values[at].bytes(source)) } else { Cow::Borrowed(copies[at].borrow()) }
+}
