@@ -1,7 +1,7 @@
 //! Generates text whose word frequencies follow Zipf's law, or are uniform.
 //!
 //! A corpus is a row of 1 MiB chunks. Each has a random stream of its own and ends at a line end, so any thread
-//! can write any chunk. A word is drawn as a rank ([`ranks`]) and spelled from that rank alone ([`spelling`]):
+//! can make any chunk. A word is drawn as a rank ([`ranks`]) and spelled from that rank alone ([`spelling`]):
 //! nothing grows with the vocabulary, and ten million words cost what a thousand do.
 //!
 //! Invariant: the bytes depend on the fields of [`Corpus`] and on nothing else. A change to them needs a new
@@ -10,17 +10,16 @@
 mod ranks;
 mod spelling;
 
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc;
 use std::thread;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Error, Result};
+use crate::{Error, Progress, Result};
 use ranks::RankSampler;
 use spelling::{MAX_WORD_BYTES, Speller};
 
@@ -30,12 +29,12 @@ const CHUNK_BYTES: u64 = 1 << 20;
 /// The recipe for a generated text.
 ///
 /// ```
-/// use std::{io::Cursor, num::NonZeroUsize};
+/// use std::num::NonZeroUsize;
 ///
 /// let corpus = spillbench_workloads::Corpus { size: 4096, vocabulary: 1000, skew: 1.0, seed: 7 };
-/// let mut text = Cursor::new(Vec::new());
-/// corpus.write(&mut text, NonZeroUsize::MIN)?;
-/// assert_eq!(text.get_ref().len(), 4096);
+/// let mut text = Vec::new();
+/// corpus.write(&mut text, NonZeroUsize::MIN, &|_| Ok(()))?;
+/// assert_eq!(text.len(), 4096);
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,40 +65,36 @@ impl Corpus {
         format!("v{GENERATOR_VERSION}-size{size}-vocabulary{vocabulary}-skew{skew}-seed{seed}")
     }
 
-    /// Writes the text to an empty `out`, chunks in any order. The first error stops all threads.
-    pub fn write(&self, out: impl Write + Seek + Send, threads: NonZeroUsize) -> io::Result<()> {
+    /// Writes the text to `out` from the calling thread, while `threads` others generate it.
+    pub fn write(&self, mut out: impl Write, threads: NonZeroUsize, progress: Progress<'_>) -> io::Result<()> {
         self.validate().map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
         let ranks = RankSampler::new(self.vocabulary, self.skew);
         let speller = Speller::new(self.seed);
-        let out = Mutex::new(out);
-        let next_offset = AtomicU64::new(0);
-
-        let write_chunks = || -> io::Result<()> {
-            let mut chunk = Vec::new();
-            loop {
-                let offset = next_offset.fetch_add(CHUNK_BYTES, Ordering::Relaxed);
-                if offset >= self.size {
-                    return Ok(());
-                }
-                let rng = Xoshiro256PlusPlus::seed_from_u64(xxh3_64_with_seed(&offset.to_le_bytes(), self.seed));
-                fill_chunk(&mut chunk, CHUNK_BYTES.min(self.size - offset) as usize, rng, &ranks, &speller);
-                let mut out = out.lock().expect("a writer panicked");
-                out.seek(SeekFrom::Start(offset))
-                    .and_then(|_| out.write_all(&chunk))
-                    .inspect_err(|_| next_offset.store(self.size, Ordering::Relaxed))?;
-            }
+        let chunk_at = |offset: u64| {
+            let rng = Xoshiro256PlusPlus::seed_from_u64(xxh3_64_with_seed(&offset.to_le_bytes(), self.seed));
+            make_chunk(CHUNK_BYTES.min(self.size - offset) as usize, rng, &ranks, &speller)
         };
         thread::scope(|scope| {
-            let writers: Vec<_> = (0..threads.get()).map(|_| scope.spawn(write_chunks)).collect();
-            writers.into_iter().try_for_each(|writer| writer.join().expect("a writer panicked"))
-        })?;
-        out.into_inner().expect("a writer panicked").flush()
+            // Threads take chunks in turn, and stop when an error here drops their queues.
+            let spawn = |turn| {
+                let offsets = (0..self.size).step_by(CHUNK_BYTES as usize).skip(turn).step_by(threads.get());
+                let (sender, queue) = mpsc::sync_channel(2);
+                scope.spawn(move || offsets.map(chunk_at).try_for_each(|chunk| sender.send(chunk)));
+                queue
+            };
+            let queues: Vec<_> = (0..threads.get()).map(spawn).collect();
+            for chunk in queues.iter().cycle().map_while(|queue| queue.recv().ok()) {
+                out.write_all(&chunk)?;
+                progress(chunk.len() as u64)?;
+            }
+            out.flush()
+        })
     }
 }
 
-/// Makes `chunk` exactly `len` bytes of whole lines, of 4 to 19 words each.
-fn fill_chunk(chunk: &mut Vec<u8>, len: usize, mut rng: Xoshiro256PlusPlus, ranks: &RankSampler, speller: &Speller) {
-    chunk.resize(len + MAX_WORD_BYTES, 0);
+/// Makes exactly `len` bytes of whole lines, of 4 to 19 words each.
+fn make_chunk(len: usize, mut rng: Xoshiro256PlusPlus, ranks: &RankSampler, speller: &Speller) -> Vec<u8> {
+    let mut chunk = vec![0; len + MAX_WORD_BYTES];
     let mut filled = 0;
     'lines: loop {
         for _ in 0..4 + rng.next_u64() % 16 {
@@ -117,6 +112,7 @@ fn fill_chunk(chunk: &mut Vec<u8>, len: usize, mut rng: Xoshiro256PlusPlus, rank
     chunk.truncate(filled.saturating_sub(1));
     chunk.resize(len - 1, b' ');
     chunk.push(b'\n');
+    chunk
 }
 
 #[cfg(test)]
@@ -131,9 +127,9 @@ mod tests {
     const UNIFORM: Corpus = Corpus { vocabulary: 10_000_000, skew: 0.0, ..ZIPF };
 
     fn text(corpus: Corpus, threads: usize) -> String {
-        let mut out = io::Cursor::new(Vec::new());
-        corpus.write(&mut out, NonZeroUsize::new(threads).unwrap()).unwrap();
-        String::from_utf8(out.into_inner()).unwrap()
+        let mut out = Vec::new();
+        corpus.write(&mut out, NonZeroUsize::new(threads).unwrap(), &|_| Ok(())).unwrap();
+        String::from_utf8(out).unwrap()
     }
 
     #[test]
@@ -187,7 +183,7 @@ mod tests {
 
     #[test]
     fn a_full_disk_is_an_error() {
-        let error = ZIPF.write(io::Cursor::new(&mut [0; 100][..]), NonZeroUsize::new(2).unwrap()).unwrap_err();
+        let error = ZIPF.write(&mut [0; 100][..], NonZeroUsize::MIN, &|_| Ok(())).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::WriteZero);
     }
 }

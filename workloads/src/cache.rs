@@ -1,0 +1,149 @@
+//! Keeps generated corpora and reference answers, so that each is made once.
+//!
+//! Invariant: an entry appears whole, by rename, or not at all. Any entry may be deleted between runs.
+
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::{Corpus, Error, Job, Progress, Reference, Result};
+
+/// Part of each reference's name. Raise it when a job or the check changes what an answer is.
+const REFERENCE_VERSION: u32 = 1;
+
+/// A folder of corpora and references, which several processes may share.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    /// The folder is created when the first entry is stored.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// Where `corpus` is kept, whether it has been generated or not.
+    pub fn corpus_path(&self, corpus: &Corpus) -> PathBuf {
+        self.folder.join("corpora").join(format!("{}.txt", corpus.name()))
+    }
+
+    /// Whether `corpus` is there, at its full length.
+    pub fn holds(&self, corpus: &Corpus) -> bool {
+        fs::metadata(self.corpus_path(corpus)).is_ok_and(|file| file.len() == corpus.size)
+    }
+
+    /// Generates `corpus`, unless the cache holds it.
+    pub fn store_corpus(&self, corpus: &Corpus, threads: NonZeroUsize, progress: Progress<'_>) -> Result<()> {
+        // Two writers of one corpus take turns, so the unfinished file can have a fixed name, and what a killed
+        // writer left is reused by the next instead of piling up.
+        let path = self.corpus_path(corpus);
+        let store = || {
+            fs::create_dir_all(self.folder.join("corpora"))?;
+            let lock = File::create(path.with_extension("lock"))?;
+            lock.lock()?;
+            if self.holds(corpus) {
+                return Ok(());
+            }
+            let unfinished = tempfile::TempPath::try_from_path(path.with_extension("unfinished"))?;
+            let file = File::create(&unfinished)?;
+            corpus.write(&file, threads, progress)?;
+            // Also keeps the kernel from writing it back in the middle of the first trials.
+            file.sync_all()?;
+            Ok(unfinished.persist(&path)?)
+        };
+        store().map_err(Error::writing(&path))
+    }
+
+    /// The reference for `job` on `files`, computed unless it is stored for the same [`fingerprint`].
+    pub fn reference(&self, job: Job, files: &[PathBuf], progress: Progress<'_>) -> Result<Reference> {
+        let folder = self.folder.join("references");
+        let path = folder.join(format!("v{REFERENCE_VERSION}-{job}-{:016x}.json", fingerprint(files)?));
+        if let Some(stored) = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+            return Ok(stored);
+        }
+        fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
+        let reference = Reference::compute(job, files, progress)?;
+        let store = || -> io::Result<()> {
+            let file = tempfile::NamedTempFile::new_in(&folder)?;
+            fs::write(&file, serde_json::to_vec(&reference)?)?;
+            Ok(file.into_temp_path().persist(&path)?)
+        };
+        store().map_err(Error::writing(&path))?;
+        Ok(reference)
+    }
+}
+
+/// A number that changes when any of `files` is written to or replaced. It reads none of their contents.
+pub fn fingerprint(files: &[PathBuf]) -> Result<u64> {
+    let mut hasher = Xxh3::new();
+    for path in files {
+        let mut describe = || {
+            let file = fs::metadata(path)?;
+            (std::path::absolute(path)?, file.len(), file.modified()?).hash(&mut hasher);
+            // `cp -p` and `tar` put the old modification time back; nothing puts this one back.
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::MetadataExt;
+                (file.ino(), file.ctime(), file.ctime_nsec()).hash(&mut hasher);
+            }
+            Ok(())
+        };
+        describe().map_err(Error::reading(path))?;
+    }
+    Ok(hasher.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CORPUS: Corpus = Corpus { size: 4096, vocabulary: 100, skew: 1.0, seed: 1 };
+
+    fn go_on(_bytes: u64) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn stop(_bytes: u64) -> io::Result<()> {
+        Err(io::Error::other("stopped"))
+    }
+
+    #[test]
+    fn a_corpus_is_generated_once_and_again_when_cut() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::new(folder.path());
+        cache.store_corpus(&CORPUS, NonZeroUsize::MIN, &go_on).unwrap();
+        cache.store_corpus(&CORPUS, NonZeroUsize::MIN, &stop).expect("nothing is generated");
+
+        fs::write(cache.corpus_path(&CORPUS), "cut").unwrap();
+        assert!(!cache.holds(&CORPUS));
+        cache.store_corpus(&CORPUS, NonZeroUsize::MIN, &go_on).unwrap();
+        assert!(cache.holds(&CORPUS));
+    }
+
+    #[test]
+    fn a_stopped_generation_leaves_no_text() {
+        let folder = tempfile::tempdir().unwrap();
+        Cache::new(folder.path()).store_corpus(&CORPUS, NonZeroUsize::MIN, &stop).unwrap_err();
+        let entries = fs::read_dir(folder.path().join("corpora")).unwrap();
+        assert_eq!(entries.map(|entry| entry.unwrap().metadata().unwrap().len()).sum::<u64>(), 0);
+    }
+
+    #[test]
+    fn a_reference_is_reused_until_the_input_changes() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::new(folder.path());
+        let files = [folder.path().join("input.txt")];
+        fs::write(&files[0], "a b").unwrap();
+        let first = cache.reference(Job::Wordcount, &files, &go_on).unwrap();
+        assert_eq!(cache.reference(Job::Wordcount, &files, &stop).expect("nothing is read"), first);
+        assert_ne!(cache.reference(Job::Sort, &files, &go_on).unwrap(), first);
+
+        fs::write(&files[0], "a b c").unwrap();
+        assert_ne!(cache.reference(Job::Wordcount, &files, &go_on).unwrap(), first);
+    }
+}
