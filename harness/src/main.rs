@@ -1,3 +1,69 @@
-//! The `harness` command.
+//! The `harness` binary: plans trials, runs them on a backend, and hands their records to the reports.
+//!
+//! A command ([`commands`]) turns flags ([`args`]) into a [`dataset`] and a plan. A [`planner`] chooses the points and
+//! their order; the [`runner`] gives each to a [`backend`], checks its answer and makes the record.
 
-fn main() {}
+mod args;
+mod backend;
+mod commands;
+mod console;
+mod dataset;
+mod interrupt;
+mod machine;
+mod output_file;
+mod planner;
+mod refusal;
+mod runner;
+mod scratch;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const EXIT_FAILED: u8 = 1;
+const EXIT_WRONG_USAGE: u8 = 2;
+const EXIT_INTERRUPTED: u8 = 130;
+
+/// Finds the shuffle settings that make a job fast inside a memory budget, and says how sure it is.
+#[derive(Parser)]
+#[command(name = "harness", version, max_term_width = 110, after_help = "Start with: harness sweep --workload zipf")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure a grid of settings, confirm the best, and write a report
+    Sweep(commands::sweep::Args),
+    /// Run one trial and print its measurements
+    Run(commands::run::Args),
+    /// Write the report of stored sweeps again, or compare several
+    Report(commands::report::Args),
+    /// Write a generated text to a file
+    Generate(commands::generate::Args),
+    /// Be the process of one native trial
+    #[command(name = backend::native::WORKER_COMMAND, hide = true)]
+    Worker,
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Sweep(args) => commands::sweep::main(&args),
+        Command::Run(args) => commands::run::main(&args),
+        Command::Report(args) => commands::report::main(&args),
+        Command::Generate(args) => commands::generate::main(&args),
+        Command::Worker => backend::native::worker::main(),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) if interrupt::check().is_err() => {
+            console::note("interrupted");
+            EXIT_INTERRUPTED.into()
+        }
+        Err(error) => {
+            console::note(format_args!("error: {error:#}"));
+            if refusal::is_wrong_usage(&error) { EXIT_WRONG_USAGE } else { EXIT_FAILED }.into()
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Runs jobs on our own engine. Each trial is a new process of this binary, so that its peak memory is its own.
+
+mod figures;
+mod settings;
+pub mod worker;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use spillbench_reports::Settings;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Backend, Measurement, Outcome, Request, process};
+use crate::refusal::OrRefuse;
+use settings::NativeSettings;
+
+/// The hidden subcommand that makes this binary a [`worker`].
+pub const WORKER_COMMAND: &str = "worker";
+
+pub struct Native;
+
+impl Backend for Native {
+    fn name(&self) -> &'static str {
+        "native"
+    }
+
+    fn versions(&self) -> Result<Vec<(String, String)>> {
+        // Between releases the version number stays the same while the engine changes.
+        let binary = this_binary().and_then(fs::read).context("cannot read the harness's own binary")?;
+        Ok(vec![("spillbench".into(), format!("{} (build {:016x})", env!("CARGO_PKG_VERSION"), xxh3_64(&binary)))])
+    }
+
+    fn validate(&self, settings: &Settings) -> Result<()> {
+        NativeSettings::read(settings)?
+            .validate()
+            .or_refuse("change that setting; --help lists them with their defaults")
+    }
+
+    fn memory_promise(&self, settings: &Settings) -> Option<u64> {
+        NativeSettings::read(settings).ok().map(|settings| settings.config().memory_promise() as u64)
+    }
+
+    fn execute(&self, request: &Request, timeout: Duration) -> Result<Outcome> {
+        let mut command = Command::new(this_binary()?);
+        command.arg(WORKER_COMMAND);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::arg0(&mut command, "harness");
+        let request =
+            serde_json::to_string(request).or_refuse("give --input, --scratch and --cache UTF-8 names")? + "\n";
+        process::run(command, request.as_bytes(), timeout, |stdout, observed| {
+            match serde_json::from_slice::<Box<Measurement>>(stdout) {
+                Ok(mut measurement) => {
+                    let figures = &mut measurement.figures;
+                    figures.peak_rss_bytes = figures.peak_rss_bytes.or(observed.rss_bytes);
+                    figures.other_cpu_cores = observed.other_cpu_cores;
+                    Outcome::Finished(measurement)
+                }
+                Err(error) => Outcome::Failed(format!("its result cannot be read: {error}")),
+            }
+        })
+    }
+}
+
+/// On Linux this stays the running build even if `cargo build` replaces the file in the middle of a sweep.
+fn this_binary() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}

@@ -1,0 +1,6 @@
+//! One module per subcommand, each with its flags and its `main`.
+
+pub mod generate;
+pub mod report;
+pub mod run;
+pub mod sweep;

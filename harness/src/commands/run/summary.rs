@@ -1,0 +1,63 @@
+//! One trial's record, for people.
+
+use indicatif::HumanCount;
+use spillbench_reports::{Percentiles, Trial, approximate_size, flags};
+
+use crate::console::{count, table};
+use crate::dataset::Dataset;
+
+/// A row is left out if a figure in it was not recorded.
+pub fn of(trial: &Trial, dataset: &Dataset) -> String {
+    let size = |bytes: Option<u64>| bytes.map(approximate_size);
+    let job = || Some(format!("{} of {} ({})", trial.job, dataset.input.description, size(trial.input_bytes)?));
+    let time = || Some(format!("{}, {:.1} MB/s", duration(trial.seconds?), trial.mb_per_s?));
+    let answer = match trial.words.zip(trial.distinct_words) {
+        Some((words, distinct)) => format!("right: {}, {} distinct", count(words, "word"), HumanCount(distinct)),
+        None => "right: every line, in order".to_owned(),
+    };
+    let memory = || {
+        let (resident, tracked) = (size(trial.peak_rss_bytes)?, size(trial.peak_tracked_bytes)?);
+        Some(format!("{resident} resident, {tracked} tracked by the largest task"))
+    };
+    let spills = || Some(format!("{} on the map side, {} on the reduce side", trial.map_spills?, trial.reduce_spills?));
+    let causes = trial.spill_causes.iter().flatten().filter(|(_, spills)| **spills > 0);
+    let spilled = || {
+        let (memory, disk) = (size(trial.memory_spilled_bytes)?, size(trial.disk_spilled_bytes)?);
+        Some(format!("{memory} in memory, {disk} on disk"))
+    };
+    let phases = trial.phase_seconds.iter().flatten().filter(|(_, seconds)| **seconds > 0.0);
+
+    let rows = [
+        ("Job", job()),
+        ("Settings", Some(flags(&trial.settings))),
+        ("Time", time()),
+        ("Answer", Some(answer)),
+        ("Peak memory", memory()),
+        ("Spills", spills()),
+        ("Spill causes", list(causes.map(|(cause, spills)| format!("{} {spills}", cause.replace('_', " "))))),
+        ("Spilled", spilled().filter(|_| trial.spill_seconds.is_some())),
+        ("Spill time", trial.spill_seconds.map(percentiles)),
+        ("Merge passes", trial.merge_passes.filter(|&passes| passes > 0).map(|passes| passes.to_string())),
+        ("Map output", size(trial.shuffle_write_bytes)),
+        ("Write calls", trial.write_calls.map(|calls| HumanCount(calls).to_string())),
+        ("Task time", trial.task_seconds.map(percentiles)),
+        (
+            "Phases, all tasks",
+            list(phases.map(|(phase, time)| format!("{} {}", phase.replace('_', " "), duration(*time)))),
+        ),
+        ("Other processes", trial.other_cpu_cores.map(|cores| format!("used {cores:.1} cores meanwhile"))),
+    ];
+    table(rows.into_iter().filter_map(|(label, value)| Some((label, value?))))
+}
+
+fn list(items: impl Iterator<Item = String>) -> Option<String> {
+    items.reduce(|list, item| format!("{list}, {item}"))
+}
+
+fn percentiles(Percentiles { p50, p99, max }: Percentiles) -> String {
+    format!("p50 {}, p99 {}, max {}", duration(p50), duration(p99), duration(max))
+}
+
+fn duration(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{:.1} ms", seconds * 1000.0) } else { format!("{seconds:.2} s") }
+}

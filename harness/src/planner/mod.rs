@@ -1,0 +1,5 @@
+//! Planners choose which points to measure and in what order. They know nothing of how a trial is run.
+
+pub mod grid;
+mod progress;
+pub mod sweep;

@@ -1,0 +1,75 @@
+use std::fs;
+
+use crate::{SMALL_SWEEP, SMALL_SWEEP_TRIALS, Sandbox};
+
+#[test]
+fn a_sweep_stores_its_trials_and_a_report_that_can_be_drawn_again() {
+    let sandbox = Sandbox::new();
+    let (summary, _) = sandbox.expect(0, SMALL_SWEEP);
+    let trials = sandbox.trials("runs/zipf");
+    assert_eq!(trials.len(), SMALL_SWEEP_TRIALS);
+    assert!(trials.iter().all(|trial| trial["status"] == "ok" && trial["digest"] == trials[0]["digest"]));
+
+    let page = sandbox.read("runs/zipf/report.html");
+    fs::remove_file(sandbox.path("runs/zipf/report.html")).unwrap();
+    assert_eq!(sandbox.expect(0, "report runs/zipf").0, summary);
+    assert_eq!(sandbox.read("runs/zipf/report.html"), page);
+}
+
+#[test]
+fn a_second_sweep_never_touches_the_first_and_the_two_can_be_compared() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, SMALL_SWEEP);
+    let first = sandbox.trials("runs/zipf");
+    assert!(sandbox.expect(2, &format!("{SMALL_SWEEP} --out runs/zipf")).1.contains("--resume"));
+    sandbox.expect(0, SMALL_SWEEP);
+    assert_eq!(sandbox.trials("runs/zipf"), first);
+
+    assert!(sandbox.expect(2, "report runs/zipf runs/zipf-2").1.contains("--out"));
+    sandbox.expect(0, "report runs/zipf runs/zipf-2 --out both");
+    assert!(sandbox.read("both/report.html").contains("zipf-2"));
+}
+
+#[test]
+fn a_dry_run_prints_the_plan_and_writes_nothing() {
+    let sandbox = Sandbox::new();
+    let (plan, _) = sandbox.expect(0, &format!("{SMALL_SWEEP} --dry-run"));
+    assert!(plan.contains("--force-spill off,1000") && plan.contains("up to 9:"), "{plan}");
+    assert!(!sandbox.path("runs").exists() && !sandbox.path("cache").exists());
+}
+
+#[test]
+fn resume_finishes_a_run_whose_last_line_was_cut() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, SMALL_SWEEP);
+    let stored = sandbox.read("runs/zipf/trials.jsonl");
+    let kept: String = stored.split_inclusive('\n').take(3).collect();
+    sandbox.write("runs/zipf/trials.jsonl", &stored[..kept.len() + 50]);
+
+    sandbox.expect(0, &format!("{SMALL_SWEEP} --resume"));
+    assert!(sandbox.read("runs/zipf/trials.jsonl").starts_with(&kept));
+    assert_eq!(sandbox.trials("runs/zipf").len(), SMALL_SWEEP_TRIALS + 1, "one more, for the second warm-up");
+}
+
+#[test]
+fn resume_refuses_other_settings_input_or_build() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, &format!("{SMALL_SWEEP} --out run"));
+    let refusal = |from: &str, to: &str| sandbox.expect(2, &(SMALL_SWEEP.replace(from, to) + " --out run --resume")).1;
+    assert!(refusal("--reducers 2", "--reducers 3").contains("started with --reducers 2"));
+    assert!(refusal("--repeats 2", "--repeats 3").contains("started with --repeats 2"));
+    assert!(refusal("sweep", "sweep --job sort").contains("started with --job wordcount"));
+    assert!(refusal("--size 64k", "--size 65k").contains("an input of different contents"));
+    sandbox.write("run/manifest.json", sandbox.read("run/manifest.json").replace("(build ", "(build 0"));
+    assert!(refusal("", "").contains("by another build"));
+    assert_eq!(sandbox.trials("run").len(), SMALL_SWEEP_TRIALS);
+}
+
+#[test]
+fn a_sweep_in_which_every_trial_times_out_records_them_and_fails() {
+    let sandbox = Sandbox::new();
+    let slow = SMALL_SWEEP.replace("off,1000", "1,2").replace("64k", "1m");
+    assert!(sandbox.expect(1, &format!("{slow} --timeout 1ms")).1.contains("no trial succeeded"));
+    let statuses: Vec<_> = sandbox.trials("runs/zipf").iter().map(|trial| trial["status"].clone()).collect();
+    assert_eq!(statuses, ["timeout"; 5]);
+}
