@@ -7,7 +7,19 @@ use std::hint::select_unpredictable;
 /// Asks for the cache line of `items[index]`. The index may be out of bounds.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], index: usize) {
-    let address = items.as_ptr().wrapping_add(index);
+    prefetch_address(items.as_ptr().wrapping_add(index).cast());
+}
+
+/// As `prefetch`, for an item that may straddle two cache lines.
+#[inline(always)]
+pub(crate) fn prefetch_whole<T>(items: &[T], index: usize) {
+    let start = items.as_ptr().wrapping_add(index).cast::<u8>();
+    prefetch_address(start);
+    prefetch_address(start.wrapping_add(size_of::<T>().clamp(1, 64) - 1));
+}
+
+#[inline(always)]
+fn prefetch_address(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that accesses no memory, and every x86-64 has the instruction.
     unsafe {

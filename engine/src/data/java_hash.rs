@@ -1,23 +1,45 @@
 //! The `hashCode`s of the JVM, so that a key goes to the same reducer here as in Spark.
 
-/// `String.hashCode`.
-pub(crate) fn of_str(text: &str) -> i32 {
-    if !text.is_ascii() {
-        return text.encode_utf16().fold(0, |hash, unit| step(hash, unit.into()));
+const NOT_ASCII: u64 = 0x8080_8080_8080_8080;
+
+/// `String.hashCode`, which goes over UTF-16 code units, of valid UTF-8.
+pub(crate) fn of_utf8(mut text: &[u8]) -> i32 {
+    let mut hash = 0;
+    while !text.is_empty() {
+        let len = text.len().min(8);
+        let word = text.first_chunk().map_or_else(|| crate::raw::load_short(text).0, |word| u64::from_le_bytes(*word));
+        if word & NOT_ASCII != 0 {
+            return of_code_points(hash as i32, text);
+        }
+        hash = u32::wrapping_mul(hash, POWERS[len]).wrapping_add(of_eight(word << (64 - 8 * len)));
+        text = &text[len..];
     }
-    let (words, rest) = text.as_bytes().as_chunks::<8>();
-    let append = |hash: u32, word: u64| hash.wrapping_mul(POWERS[8]).wrapping_add(of_eight(word));
-    let whole = words.iter().fold(0, |hash, word| append(hash, u64::from_le_bytes(*word)));
-    append(whole, crate::raw::load_short(rest).0).wrapping_mul(INVERSE_POWERS[8 - rest.len()]) as i32
+    hash as i32
 }
 
-/// `String.hashCode` of `len < 16` zero-padded bytes, if they are ASCII.
+fn of_code_points(mut hash: i32, mut text: &[u8]) -> i32 {
+    let append = |bits: i32, byte: &u8| bits << 6 | i32::from(byte & 0x3f);
+    loop {
+        (hash, text) = match text {
+            [a @ ..0x80, rest @ ..] => (step(hash, (*a).into()), rest),
+            [a @ ..0xe0, b, rest @ ..] => (step(hash, append((a & 0x1f).into(), b)), rest),
+            [a @ ..0xf0, b, c, rest @ ..] => (step(hash, append(append((a & 0x0f).into(), b), c)), rest),
+            [a, b, c, d, rest @ ..] => {
+                let above_bmp = [b, c, d].into_iter().fold((a & 0x07).into(), append) - 0x1_0000;
+                (step(step(hash, 0xd800 + (above_bmp >> 10)), 0xdc00 + (above_bmp & 0x3ff)), rest)
+            }
+            _ => return hash,
+        };
+    }
+}
+
+/// `String.hashCode` of `len < 16` zero-padded bytes, and whether they are ASCII, as it needs.
 ///
 /// Each byte of padding multiplies the hash by 31, which is odd and so can be undone modulo 2³².
 #[inline(always)]
-pub(crate) fn of_short_ascii(low: u64, high: u64, len: usize) -> Option<i32> {
+pub(crate) fn of_short_ascii(low: u64, high: u64, len: usize) -> (i32, bool) {
     let padded = of_eight(low).wrapping_mul(POWERS[8]).wrapping_add(of_eight(high));
-    ((low | high) & 0x8080_8080_8080_8080 == 0).then(|| padded.wrapping_mul(INVERSE_POWERS[16 - (len & 15)]) as i32)
+    (padded.wrapping_mul(INVERSE_POWERS[16 - (len & 15)]) as i32, (low | high) & NOT_ASCII == 0)
 }
 
 /// The hash of eight ASCII bytes: pairs, then fours, are summed side by side in one word.
@@ -66,7 +88,7 @@ fn step(hash: i32, next: i32) -> i32 {
 
 /// The hash of a Scala tuple: MurmurHash3 over its class name's hash and its fields' hashes.
 pub(crate) fn of_tuple(fields: &[i32]) -> i32 {
-    let class = step(of_str("Tuple"), i32::from(b'0') + fields.len() as i32);
+    let class = step(of_utf8(b"Tuple"), i32::from(b'0') + fields.len() as i32);
     let mixed = [class].iter().chain(fields).fold(0xcafe_babe_u32, |hash, &field| {
         let field = (field as u32).wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
         (hash ^ field).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)

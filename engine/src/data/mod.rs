@@ -77,11 +77,18 @@ pub trait Data: ToOwned<Owned: Send + Sync + 'static> + Send + Sync + 'static {
         None
     }
 
-    /// `partition_hash` from an encoding of `len < 16` bytes, zero-padded to two little-endian words.
+    /// `partition_hash` from an encoding of `len < 16` bytes, zero-padded to two little-endian words,
+    /// and whether it could be had that way. The flag is not an `Option`, to leave callers no branch.
     #[doc(hidden)]
     #[inline(always)]
-    fn partition_hash_of_short(_low: u64, _high: u64, _len: usize) -> Option<i32> {
-        None
+    fn partition_hash_of_short(_low: u64, _high: u64, _len: usize) -> (i32, bool) {
+        (0, false)
+    }
+
+    /// `partition_hash` from any encoding.
+    #[doc(hidden)]
+    fn partition_hash_of_encoding(bytes: &[u8]) -> i32 {
+        decoded::<Self>(bytes).partition_hash()
     }
 
     /// `heap_size` with the spare capacity that only the owned form of an unsized type knows.

@@ -44,11 +44,15 @@ macro_rules! text {
             }
 
             fn partition_hash(&self) -> i32 {
-                java_hash::of_str(self)
+                java_hash::of_utf8(self.as_bytes())
+            }
+
+            fn partition_hash_of_encoding(bytes: &[u8]) -> i32 {
+                java_hash::of_utf8(bytes)
             }
 
             #[inline(always)]
-            fn partition_hash_of_short(low: u64, high: u64, len: usize) -> Option<i32> {
+            fn partition_hash_of_short(low: u64, high: u64, len: usize) -> (i32, bool) {
                 java_hash::of_short_ascii(low, high, len)
             }
         }
@@ -131,8 +135,8 @@ macro_rules! integer {
             }
 
             #[inline(always)]
-            fn partition_hash_of_short($bits: u64, _high: u64, _len: usize) -> Option<i32> {
-                $from.map(|value: Self| value.partition_hash())
+            fn partition_hash_of_short($bits: u64, _high: u64, _len: usize) -> (i32, bool) {
+                $from.map_or((0, false), |value: Self| (value.partition_hash(), true))
             }
 
             #[inline(always)]

@@ -25,10 +25,7 @@ impl Batch {
     pub fn refill(&mut self, block: &[u8], at: &mut usize) -> bool {
         let (mut next, mut len) = (*at, 0);
         while next < block.len() && len < BATCH_RECORDS {
-            let (key, value) = record::parse(block, next);
-            next = value.end;
-            self.keys[len] = Packed::within(block, key);
-            self.values[len] = Packed::within(block, value);
+            (self.keys[len], self.values[len], next) = record::unpack(block, next);
             len += 1;
         }
         (*at, self.len) = (next, len);

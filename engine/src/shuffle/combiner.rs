@@ -76,10 +76,10 @@ where
 {
     fn insert_block(&mut self, block: &[u8]) -> Result<()> {
         let _phase = self.task.enter(self.phase);
-        let (batch, mut hashes, mut at) = (&mut *self.batch, [0; BATCH_RECORDS], 0);
+        let (batch, mut guesses, mut at) = (&mut *self.batch, [0; BATCH_RECORDS], 0);
         while batch.refill(block, &mut at) {
-            self.map.look_ahead(&mut batch.keys[..batch.len], block, &mut hashes);
-            let keys = Keys { packed: &batch.keys, hashes: &hashes, source: block };
+            self.map.look_ahead(&batch.keys[..batch.len], &mut guesses);
+            let keys = Keys { packed: &batch.keys, guesses: &guesses, source: block };
             let value = |record: usize| decoded::<V>(batch.values[record].bytes(block));
             self.spiller.insert(&mut self.map, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;
         }

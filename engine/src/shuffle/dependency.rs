@@ -104,27 +104,28 @@ pub(super) fn bucket_bits(input_bytes: Option<u64>, partitions: usize) -> u32 {
     (segments / partitions.max(1) as u64).max(1).ilog2()
 }
 
-/// One map task per partition, as in Spark. In adaptive mode, small files are taken together: each
-/// map output costs two files, and every reducer a visit to both.
+/// One map task per partition, as in Spark. In adaptive mode, neighbouring splits are taken together:
+/// a table then meets each key fewer times, and small files do not cost a map output each.
 fn plan_maps<K: ?Sized + 'static, V: ?Sized + 'static>(parent: &Node<K, V>) -> Vec<Range<usize>> {
-    const MOST_BYTES: u64 = 32 << 20;
-    const LEAST_PARTITIONS_PER_THREAD: usize = 8;
+    const MOST_BYTES: u64 = 256 << 20;
+    const TASKS_PER_THREAD: usize = 2;
     let config = parent.context().config();
-    let are_many = parent.partitions() > LEAST_PARTITIONS_PER_THREAD * config.threads;
-    let Some(sizes) = parent.partition_bytes().filter(|_| config.combine == Combine::Adaptive && are_many) else {
+    let Some(sizes) = parent.partition_bytes().filter(|_| config.combine == Combine::Adaptive) else {
         return (0..parent.partitions()).map(|partition| partition..partition + 1).collect();
     };
-    let most = (sizes.iter().sum::<u64>() / (4 * config.threads) as u64).min(MOST_BYTES);
+    // Whole rounds of equal tasks, so that no thread is left with the last one.
+    let total: u64 = sizes.iter().sum();
+    let rounds = total.div_ceil(MOST_BYTES * config.threads as u64).max(TASKS_PER_THREAD as u64);
+    let task_bytes = total.div_ceil(rounds * config.threads as u64).max(1);
     let mut maps: Vec<Range<usize>> = Vec::new();
-    let mut bytes = 0;
+    let (mut before, mut last_task) = (0, None);
     for (partition, size) in sizes.iter().enumerate() {
+        let task = Some((before + size / 2) / task_bytes);
         match maps.last_mut() {
-            Some(last) if bytes + size <= most => (last.end, bytes) = (partition + 1, bytes + size),
-            _ => {
-                maps.push(partition..partition + 1);
-                bytes = *size;
-            }
+            Some(last) if task == last_task => last.end = partition + 1,
+            _ => maps.push(partition..partition + 1),
         }
+        (before, last_task) = (before + size, task);
     }
     maps
 }

@@ -86,10 +86,10 @@ impl<const SIDES: usize, F: GroupSink<SIDES>> ExternalGrouper<SIDES, F> {
 impl<const SIDES: usize, F: GroupSink<SIDES>> BucketSink for ExternalGrouper<SIDES, F> {
     fn insert_block(&mut self, block: &[u8]) -> Result<()> {
         let _phase = self.task.enter(Phase::Reduce);
-        let (batch, mut hashes, mut at) = (&mut *self.batch, [0; BATCH_RECORDS], 0);
+        let (batch, mut guesses, mut at) = (&mut *self.batch, [0; BATCH_RECORDS], 0);
         while batch.refill(block, &mut at) {
-            self.table.look_ahead(&mut batch.keys[..batch.len], block, &mut hashes);
-            let keys = Keys { packed: &batch.keys, hashes: &hashes, source: block };
+            self.table.look_ahead(&batch.keys[..batch.len], &mut guesses);
+            let keys = Keys { packed: &batch.keys, guesses: &guesses, source: block };
             self.spiller.insert(&mut self.table, &Grouping { keys, values: &batch.values }, batch.len)?;
         }
         Ok(())

@@ -2,6 +2,9 @@
 //!
 //! Invariant: an output counts only once its index and data file are in place and its status is
 //! registered. The files are deleted when the status is, at the latest with the shuffle.
+//!
+//! An output is one *part*: a data file and its index. In adaptive mode a long map task writes
+//! several, which are committed together and numbered where Spark's file names have a 0.
 
 use std::{
     fs,
@@ -27,16 +30,25 @@ pub(crate) struct MapOutputs {
     shuffle: usize,
     partitions: usize,
     folder: PathBuf,
-    statuses: Vec<Mutex<Option<MapStatus>>>,
-    attempts: AtomicU32,
+    /// The parts of each committed output, and none for any other.
+    statuses: Vec<Mutex<Vec<PartStatus>>>,
+    next_stamp: AtomicU32,
 }
 
-/// What is kept in memory of a committed output. Its partition lengths are in its index.
-struct MapStatus {
+/// What is kept in memory of a committed part. Its partition lengths are in its index.
+struct PartStatus {
     data_bytes: u64,
     stamp: u32,
     largest_block: usize,
     index_checksums: Box<[u32]>,
+}
+
+/// A part in temporary files.
+pub(super) struct Part {
+    data: ScratchFile,
+    index: ScratchFile,
+    status: PartStatus,
+    records: u64,
 }
 
 /// A data file being written, with the lengths of its partitions.
@@ -57,8 +69,8 @@ impl BlockSink for DataFile {
 
 impl MapOutputs {
     pub fn new(shuffle: usize, maps: usize, partitions: usize, folder: &Path) -> Self {
-        let statuses = (0..maps).map(|_| Mutex::new(None)).collect();
-        MapOutputs { shuffle, partitions, folder: folder.to_owned(), statuses, attempts: AtomicU32::new(1) }
+        let statuses = (0..maps).map(|_| Mutex::default()).collect();
+        MapOutputs { shuffle, partitions, folder: folder.to_owned(), statuses, next_stamp: AtomicU32::new(1) }
     }
 
     pub fn maps(&self) -> usize {
@@ -66,95 +78,106 @@ impl MapOutputs {
     }
 
     pub fn missing(&self) -> Vec<usize> {
-        (0..self.maps()).filter(|&map| lock(&self.statuses[map]).is_none()).collect()
+        (0..self.maps()).filter(|&map| lock(&self.statuses[map]).is_empty()).collect()
     }
 
-    fn name(&self, map: usize, suffix: &str) -> String {
-        format!("shuffle_{}_{map}_0.{suffix}", self.shuffle)
+    fn path(&self, map: usize, part: usize, suffix: &str) -> PathBuf {
+        self.folder.join(format!("shuffle_{}_{map}_{part}.{suffix}", self.shuffle))
     }
 
-    fn path(&self, map: usize, suffix: &str) -> PathBuf {
-        self.folder.join(self.name(map, suffix))
-    }
-
-    /// Has `write` fill a temporary data file, then indexes and commits it. Of two attempts, the
-    /// first to commit wins, and the other removes only its own files.
-    pub(super) fn write(
+    /// Has `write` fill a temporary data file, and indexes it.
+    pub(super) fn write_part(
         &self,
         task: &TaskContext,
         map: usize,
         router: &Router,
         write: impl FnOnce(&mut dyn BlockSink) -> Result<()>,
-    ) -> Result<()> {
-        let (disk, scratch) = (task.disk(), task.scratch());
+    ) -> Result<Part> {
         let _phase = task.enter(Phase::Write);
-        let [data, index] = ["data", "index"].map(|suffix| scratch.unique_file(&self.name(map, suffix)));
-        let stamp = self.attempts.fetch_add(1, Ordering::Relaxed);
-        let blocks = BlockFile::new(disk.writer(data.path(), 0, DATA_BUFFER)?, stamp);
-        let mut file =
-            DataFile { blocks, bucket_bits: router.bucket_bits, lengths: vec![0; self.partitions], records: 0 };
+        let temporary = |suffix| task.scratch().unique_file(&format!("shuffle_{}_{map}_0.{suffix}", self.shuffle));
+        let (data, index) = (temporary("data"), temporary("index"));
+        let stamp = self.next_stamp.fetch_add(1, Ordering::Relaxed);
+        let blocks = BlockFile::new(task.disk().writer(data.path(), 0, DATA_BUFFER)?, stamp);
+        let mut file = DataFile { blocks, bucket_bits: router.bucket_bits, lengths: vec![0; self.partitions], records: 0 };
         write(&mut file)?;
         let (data_bytes, largest_block) = (file.blocks.writer.position(), file.blocks.largest_block);
         file.blocks.writer.finish()?;
-        let index_checksums = index::write(disk, index.path(), &file.lengths)?;
+        let index_checksums = index::write(task.disk(), index.path(), &file.lengths)?;
+        Ok(Part { data, index, status: PartStatus { data_bytes, stamp, largest_block, index_checksums }, records: file.records })
+    }
 
-        let mut status = lock(&self.statuses[map]);
-        if !status.as_ref().is_some_and(|earlier| self.is_in_place(map, earlier)) {
-            *status = None;
-            let index = index.rename(disk, self.path(map, "index"))?;
-            data.rename(disk, self.path(map, "data"))?.keep();
-            index.keep();
-            *status = Some(MapStatus { data_bytes, stamp, largest_block, index_checksums });
+    /// Of two attempts, the first to commit wins, and the other removes only its own files.
+    pub(super) fn commit(&self, task: &TaskContext, map: usize, parts: Vec<Part>) -> Result<()> {
+        let _phase = task.enter(Phase::Write);
+        let records: u64 = parts.iter().map(|part| part.records).sum();
+        let mut committed = lock(&self.statuses[map]);
+        if committed.is_empty() || !self.is_in_place(map, &committed) {
+            self.remove(map, &mut committed);
+            let (mut files, mut statuses) = (Vec::new(), Vec::new());
+            for (number, Part { data, index, status, .. }) in parts.into_iter().enumerate() {
+                files.push(index.rename(task.disk(), self.path(map, number, "index"))?);
+                files.push(data.rename(task.disk(), self.path(map, number, "data"))?);
+                statuses.push(status);
+            }
+            files.into_iter().for_each(ScratchFile::keep);
+            *committed = statuses.into_boxed_slice().into_vec();
         }
         task.count(|metrics| {
-            metrics.shuffle_records_written += file.records;
-            metrics.shuffle_write_bytes += status.as_ref().map_or(0, |winner| winner.data_bytes);
+            metrics.shuffle_records_written += records;
+            metrics.shuffle_write_bytes += committed.iter().map(|part| part.data_bytes).sum::<u64>();
         });
         Ok(())
     }
 
-    /// The blocks of `partition` in one map output, if it has any.
-    pub(super) fn find(&self, task: &TaskContext, map: usize, partition: usize) -> Result<Option<Run>> {
+    /// The blocks of `partition` in each part of one map output that has any.
+    pub(super) fn find(&self, task: &TaskContext, map: usize, partition: usize) -> Result<Vec<Run>> {
         let lost = |cause| Error::FetchFailed { shuffle: self.shuffle, map, cause: Box::new(cause) };
-        let index = self.path(map, "index");
-        let status = lock(&self.statuses[map]);
-        let Some(status) = &*status else {
-            return Err(lost(Error::io("open", &index)(std::io::ErrorKind::NotFound.into())));
-        };
-        let bytes =
-            index::read(task.disk(), &index, &status.index_checksums, partition, self.partitions).map_err(lost)?;
-        Ok((!bytes.is_empty()).then(|| Run {
-            file: Arc::new(ScratchFile::borrowed(self.path(map, "data"))),
-            bytes,
-            stamp: status.stamp,
-            largest_block: status.largest_block,
-            map_output: Some((self.shuffle, map)),
-        }))
+        let parts = lock(&self.statuses[map]);
+        if parts.is_empty() {
+            return Err(lost(Error::io("open", &self.path(map, 0, "index"))(std::io::ErrorKind::NotFound.into())));
+        }
+        let mut runs = Vec::new();
+        for (number, part) in parts.iter().enumerate() {
+            let index = self.path(map, number, "index");
+            let bytes = index::read(task.disk(), &index, &part.index_checksums, partition, self.partitions).map_err(lost)?;
+            runs.extend((!bytes.is_empty()).then(|| Run {
+                file: Arc::new(ScratchFile::borrowed(self.path(map, number, "data"))),
+                bytes,
+                stamp: part.stamp,
+                largest_block: part.largest_block,
+                map_output: Some((self.shuffle, map)),
+            }));
+        }
+        Ok(runs)
     }
 
     /// Forgets an output that could not be read, and any other whose files are gone: what removed
     /// one has often removed more, and finding them one job restart at a time would be quadratic.
     pub fn invalidate(&self, failed: usize) {
-        for (map, status) in self.statuses.iter().enumerate() {
-            let mut status = lock(status);
-            if status.take_if(|status| map == failed || !self.is_in_place(map, status)).is_some() {
-                self.remove_files(map);
+        for (map, parts) in self.statuses.iter().enumerate() {
+            let mut parts = lock(parts);
+            if map == failed || !self.is_in_place(map, &parts) {
+                self.remove(map, &mut parts);
             }
         }
     }
 
-    fn is_in_place(&self, map: usize, status: &MapStatus) -> bool {
-        let has_size = |suffix, size| fs::metadata(self.path(map, suffix)).is_ok_and(|file| file.len() == size);
-        has_size("index", 8 * (self.partitions as u64 + 1)) && has_size("data", status.data_bytes)
+    fn is_in_place(&self, map: usize, parts: &[PartStatus]) -> bool {
+        parts.iter().enumerate().all(|(number, part)| {
+            let has_size = |suffix, size| fs::metadata(self.path(map, number, suffix)).is_ok_and(|file| file.len() == size);
+            has_size("index", 8 * (self.partitions as u64 + 1)) && has_size("data", part.data_bytes)
+        })
     }
 
-    fn remove_files(&self, map: usize) {
-        drop(["index", "data"].map(|suffix| ScratchFile::new(self.path(map, suffix))));
+    fn remove(&self, map: usize, parts: &mut Vec<PartStatus>) {
+        for number in 0..std::mem::take(parts).len() {
+            drop(["index", "data"].map(|suffix| ScratchFile::new(self.path(map, number, suffix))));
+        }
     }
 }
 
 impl Drop for MapOutputs {
     fn drop(&mut self) {
-        (0..self.maps()).for_each(|map| self.remove_files(map));
+        self.statuses.iter().enumerate().for_each(|(map, parts)| self.remove(map, &mut lock(parts)));
     }
 }

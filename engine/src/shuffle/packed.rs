@@ -12,14 +12,20 @@ const OFFSET_BITS: u64 = (1 << 56) - 1;
 
 /// Up to 15 bytes, padded with zeros, and their length. A longer string lies whole in some *source*
 /// buffer, and this holds its length, 32 bits of its hash (for a key) and its offset there.
-#[derive(Clone, Copy, Default)]
-#[repr(align(8))]
-pub(crate) struct Packed([u8; 16]);
+///
+/// It is two little-endian words and not an array, so that it travels in registers: a 16-byte load
+/// of two fresh 8-byte stores stalls the processor.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Packed {
+    low: u64,
+    high: u64,
+}
 
 impl Packed {
     #[inline(always)]
     fn of_words(low: u64, high: u64) -> Packed {
-        Packed((u128::from(high) << 64 | u128::from(low)).to_le_bytes())
+        Packed { low: low.to_le(), high: high.to_le() }
     }
 
     #[inline(always)]
@@ -28,23 +34,37 @@ impl Packed {
         Packed::of_words(low, high | (bytes.len() as u64) << 56)
     }
 
-    /// Packs a key or value, with `staging` as its source.
+    /// Packs a value, with `staging` as its source.
     #[inline(always)]
     pub fn of<T: Data + ?Sized>(value: &T, staging: &mut Vec<u8>) -> Packed {
-        match value.encoded() {
-            Some(Encoded::Integer(bits)) => Packed::of_words(bits, u64::from(8 - bits.leading_zeros() / 8) << 56),
-            Some(Encoded::Bytes(bytes)) if bytes.len() < 16 => Packed::short(bytes),
-            _ => Packed::staged(value, staging),
+        Packed::at_hand(value).unwrap_or_else(|| Packed::staged::<T, false>(value, staging))
+    }
+
+    /// As `of`, with the hash that tables and buckets need of a long key.
+    #[inline(always)]
+    pub fn of_key<T: Data + ?Sized>(key: &T, staging: &mut Vec<u8>) -> Packed {
+        Packed::at_hand(key).unwrap_or_else(|| Packed::staged::<T, true>(key, staging))
+    }
+
+    #[inline(always)]
+    fn at_hand<T: Data + ?Sized>(value: &T) -> Option<Packed> {
+        match value.encoded()? {
+            Encoded::Integer(bits) => Some(Packed::of_words(bits, u64::from(8 - bits.leading_zeros() / 8) << 56)),
+            Encoded::Bytes(bytes) => (bytes.len() < 16).then(|| Packed::short(bytes)),
         }
     }
 
     #[inline(never)]
-    fn staged<T: Data + ?Sized>(value: &T, staging: &mut Vec<u8>) -> Packed {
+    fn staged<T: Data + ?Sized, const IS_KEY: bool>(value: &T, staging: &mut Vec<u8>) -> Packed {
         let start = staging.len();
         value.encode(staging);
         let packed = Packed::within(staging, start..staging.len());
         if packed.is_short() {
             staging.truncate(start);
+        } else if IS_KEY {
+            // Bytes that have just been copied are slow to read back.
+            let original = if let Some(Encoded::Bytes(bytes)) = value.encoded() { bytes } else { &staging[start..] };
+            return packed.with_hash_of(original);
         }
         packed
     }
@@ -52,32 +72,42 @@ impl Packed {
     /// Packs `source[range]`.
     #[inline(always)]
     pub fn within(source: &[u8], range: Range<usize>) -> Packed {
-        const MASKS: [u128; 16] = {
-            let mut masks = [0; 16];
-            let mut len = 0;
-            while len < 16 {
-                masks[len] = (1 << (8 * len)) - 1;
-                len += 1;
-            }
-            masks
-        };
-        let len = range.end - range.start;
-        if len >= 16 {
+        match range.end - range.start {
+            ..16 => Packed::short(&source[range]),
             // A length past the limit is kept there, for the record's writer to refuse.
-            return Packed::of_words(len.min(limits::RECORD_BYTES + 1) as u64, LONG << 56 | range.start as u64);
-        }
-        match source[range.start..].first_chunk() {
-            Some(&bytes) => Packed((u128::from_le_bytes(bytes) & MASKS[len] | (len as u128) << 120).to_le_bytes()),
-            None => Packed::short(&source[range]),
+            len => Packed::of_words(len.min(limits::RECORD_BYTES + 1) as u64, LONG << 56 | range.start as u64),
         }
     }
 
-    /// Gives a long key its hash, which `hash` and `same_key` need.
+    /// As `within`, for a key.
     #[inline(always)]
-    pub fn add_hash(&mut self, source: &[u8]) {
-        if !self.is_short() && self.low() >> 32 == 0 {
-            *self = Packed::of_words(self.low() | xxh3_64(self.bytes(source)) << 32, self.high());
-        }
+    pub fn key_within(source: &[u8], range: Range<usize>) -> Packed {
+        let packed = Packed::within(source, range.clone());
+        if packed.is_short() { packed } else { packed.with_hash_of(&source[range]) }
+    }
+
+    /// Packs the first `len < 16` of `bytes`.
+    #[inline(always)]
+    pub fn first_of(bytes: &[u8; 16], len: usize) -> Packed {
+        /// For each length: the masks of both words, and the length in its place.
+        static PARTS: [[u64; 4]; 16] = {
+            let mut parts = [[0; 4]; 16];
+            let mut len = 0;
+            while len < 16 {
+                let mask = (1u128 << (8 * len)) - 1;
+                parts[len] = [mask as u64, (mask >> 64) as u64, 0, (len as u64) << 56];
+                len += 1;
+            }
+            parts
+        };
+        let (parts, words) = (&PARTS[len & 15], bytes.as_chunks().0);
+        let word = |at: usize| u64::from_le_bytes(words[at]) & parts[at] | parts[2 + at];
+        Packed::of_words(word(0), word(1))
+    }
+
+    #[inline(never)]
+    fn with_hash_of(self, bytes: &[u8]) -> Packed {
+        Packed::of_words(self.low() | xxh3_64(bytes) << 32, self.high())
     }
 
     /// The same long string, copied to `offset` of another source.
@@ -87,18 +117,18 @@ impl Packed {
 
     #[inline(always)]
     pub fn low(&self) -> u64 {
-        u64::from_le_bytes(self.0.as_chunks().0[0])
+        u64::from_le(self.low)
     }
 
     #[inline(always)]
     pub fn high(&self) -> u64 {
-        u64::from_le_bytes(self.0.as_chunks().0[1])
+        u64::from_le(self.high)
     }
 
     /// The length if the string is short, else 255.
     #[inline(always)]
     pub fn tag(&self) -> usize {
-        self.0[15].into()
+        (self.high() >> 56) as usize
     }
 
     #[inline(always)]
@@ -119,16 +149,21 @@ impl Packed {
     /// A short string, then padding.
     #[inline(always)]
     pub fn padded(&self) -> &[u8; 16] {
-        &self.0
+        bytemuck::cast_ref(self)
     }
 
     #[inline(always)]
     pub fn bytes<'a>(&'a self, source: &'a [u8]) -> &'a [u8] {
         if self.is_short() {
-            &self.0[..self.tag()]
+            &self.padded()[..self.tag()]
         } else {
             &source[(self.high() & OFFSET_BITS) as usize..][..self.len()]
         }
+    }
+
+    #[inline(always)]
+    pub fn of_source<'a>(&'a self, source: &'a [u8]) -> Field<'a> {
+        Field { packed: self, source }
     }
 
     #[inline(always)]
@@ -162,14 +197,11 @@ impl Packed {
         (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 
-    /// Java's hash of a short key, where its type can tell that without decoding it.
+    /// Java's hash of a short key, and whether it is right: its type may need to decode the key.
     #[inline(always)]
-    pub fn quick_partition_hash<K: Data + ?Sized>(&self) -> Option<i32> {
-        if self.is_short() {
-            K::partition_hash_of_short(self.low(), self.high() & OFFSET_BITS, self.tag())
-        } else {
-            None
-        }
+    pub fn quick_partition_hash<K: Data + ?Sized>(&self) -> (i32, bool) {
+        let (hash, is_right) = K::partition_hash_of_short(self.low(), self.high() & OFFSET_BITS, self.tag());
+        (hash, is_right & self.is_short())
     }
 }
 
@@ -178,13 +210,6 @@ impl Packed {
 pub(crate) struct Field<'a> {
     pub packed: &'a Packed,
     pub source: &'a [u8],
-}
-
-impl Packed {
-    #[inline(always)]
-    pub fn of_source<'a>(&'a self, source: &'a [u8]) -> Field<'a> {
-        Field { packed: self, source }
-    }
 }
 
 impl<'a> Field<'a> {

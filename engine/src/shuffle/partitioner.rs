@@ -4,6 +4,7 @@ use std::{marker::PhantomData, sync::Arc};
 
 use super::{
     Buckets, KeyOrdering,
+    batch::BATCH_RECORDS,
     packed::Packed,
     range_bounds::{Bounds, RangeBounds},
 };
@@ -128,19 +129,24 @@ impl<K: Data + ?Sized> From<usize> for Partitioner<K> {
 }
 
 fn partition_by_hash<K: Data + ?Sized>(keys: &[Packed], source: &[u8], partitions: u32, out: &mut [u32]) {
-    #[inline(never)]
-    fn decoded_hash<K: Data + ?Sized>(key: &[u8]) -> i32 {
-        decoded::<K>(key).partition_hash()
-    }
     if partitions == 1 {
         return out.fill(0);
     }
-    for (key, partition) in keys.iter().zip(out) {
-        let hash = key.quick_partition_hash::<K>().unwrap_or_else(|| decoded_hash::<K>(key.bytes(source)));
-        *partition = match partitions.is_power_of_two() {
-            true => hash as u32 & (partitions - 1),
-            false => hash.rem_euclid(partitions as i32) as u32,
-        };
+    // The few keys that need the slow way are set aside, as a branch for them would be mispredicted.
+    let (mut slow, mut slow_keys) = ([0; BATCH_RECORDS], 0);
+    for (at, (key, hash)) in keys.iter().zip(out.iter_mut()).enumerate() {
+        let (quick, is_right) = key.quick_partition_hash::<K>();
+        *hash = quick as u32;
+        slow[slow_keys % BATCH_RECORDS] = at as u8;
+        slow_keys += usize::from(!is_right);
+    }
+    for &at in &slow[..slow_keys] {
+        out[usize::from(at)] = K::partition_hash_of_encoding(keys[usize::from(at)].bytes(source)) as u32;
+    }
+    if partitions.is_power_of_two() {
+        out.iter_mut().for_each(|hash| *hash &= partitions - 1);
+    } else {
+        out.iter_mut().for_each(|hash| *hash = (*hash as i32).rem_euclid(partitions as i32) as u32);
     }
 }
 
@@ -160,7 +166,7 @@ impl Router {
     }
 
     /// `turn` is the position of the first key among those dealt out in turn.
-    pub fn route(&self, keys: &mut [Packed], source: &[u8], turn: u64, segments: &mut [u32]) -> Result<()> {
+    pub fn route(&self, keys: &[Packed], source: &[u8], turn: u64, segments: &mut [u32]) -> Result<()> {
         let segments = &mut segments[..keys.len()];
         match (&self.kind, &self.bounds) {
             (Kind::Hash(partition), _) => partition(keys, source, self.partitions, segments),
@@ -183,8 +189,7 @@ impl Router {
             }
         }
         if self.bucket_bits > 0 {
-            for (key, segment) in keys.iter_mut().zip(segments) {
-                key.add_hash(source);
+            for (key, segment) in keys.iter().zip(segments) {
                 *segment = *segment << self.bucket_bits | (key.bucket_hash() >> (64 - self.bucket_bits)) as u32;
             }
         }

@@ -43,7 +43,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> ReduceInput<K, V> {
                 let fetching = task.enter(Phase::Fetch);
                 for map in 0..shuffle.outputs.maps() {
                     task.check()?;
-                    if let Some(run) = shuffle.outputs.find(task, map, partition)? {
+                    for run in shuffle.outputs.find(task, map, partition)? {
                         runs.add(run);
                         runs.make_room()?;
                     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::packed::Field;
+use super::packed::{Field, Packed};
 use crate::{
     Data, Error, Result, TaskContext,
     data::{decoded, varint},
@@ -74,6 +74,20 @@ pub(super) fn parse(block: &[u8], at: usize) -> (Range<usize>, Range<usize>) {
         header => (at + 1, usize::from(header >> 4), usize::from(header & 15)),
     };
     (start..start + key_len, start + key_len..start + key_len + value_len)
+}
+
+/// The key and the value of the record at `at`, with `block` as their source, and where the next record is.
+#[inline(always)]
+pub(super) fn unpack(block: &[u8], at: usize) -> (Packed, Packed, usize) {
+    if let Some(window) = block[at..].first_chunk::<SHORT_ROOM>()
+        && window[0] != LONG_HEADER
+    {
+        let (key_len, value_len) = (usize::from(window[0] >> 4), usize::from(window[0] & 15));
+        let packed = |start: usize, len| Packed::first_of(window[start..].first_chunk().expect("it fits the window"), len);
+        return (packed(1, key_len), packed(1 + key_len, value_len), at + 1 + key_len + value_len);
+    }
+    let (key, value) = parse(block, at);
+    (Packed::key_within(block, key), Packed::within(block, value.clone()), value.end)
 }
 
 /// Decodes a block's records into `sink`.

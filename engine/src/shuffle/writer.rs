@@ -14,7 +14,7 @@ use super::{
     batch::{BATCH_RECORDS, Batch},
     block::{BlockSink, RecordWriter},
     collections::{Arrangement, Collection, Combining, CombiningMap, Keys, PairBuffer, Routed},
-    map_outputs::MapOutputs,
+    map_outputs::{MapOutputs, Part},
     merge::Cursors,
     packed::Packed,
     partitioner::Router,
@@ -32,6 +32,10 @@ const STRETCH_RECORDS: u64 = 64 << 10;
 
 /// It stops combining when more than this part of a stretch were new keys.
 const MOST_NEW_KEYS: f64 = 0.8;
+
+/// In adaptive mode, a pair buffer that has reached half of its budget, within this range, is written
+/// as a part of the output. It would gain nothing from growing, and a spill would be written twice.
+const PART_BYTES: Range<usize> = 8 << 20..24 << 20;
 
 pub(super) struct MapTask<'a> {
     pub task: &'a TaskContext,
@@ -103,6 +107,7 @@ struct Sorter<'a> {
     batch: Batch,
     staging: Vec<u8>,
     records: u64,
+    parts: Vec<Part>,
 }
 
 impl<'a> Sorter<'a> {
@@ -111,13 +116,13 @@ impl<'a> Sorter<'a> {
         let rows = map.router.segments().saturating_sub(4096) * (PairBuffer::BYTES_PER_SEGMENT + 2 * size_of::<u64>());
         let budget = map.task.budget().less(rows);
         let spiller = Spiller::new(map.task, budget, Some(Side::Map), collection);
-        Sorter { map, budget, spiller, batch: Batch::new(), staging: Vec::new(), records: 0 }
+        Sorter { map, budget, spiller, batch: Batch::new(), staging: Vec::new(), records: 0, parts: Vec::new() }
     }
 
     #[inline(always)]
     fn stage_key<K: Data + ?Sized>(&mut self, key: &K) -> usize {
         let at = self.batch.len % BATCH_RECORDS;
-        self.batch.keys[at] = Packed::of(key, &mut self.staging);
+        self.batch.keys[at] = Packed::of_key(key, &mut self.staging);
         self.batch.len = at + 1;
         at
     }
@@ -141,21 +146,19 @@ impl<'a> Sorter<'a> {
         // Each map task starts dealing elsewhere, or small ones would all fill the first partitions.
         let turn =
             self.records + (self.map.index as u64).wrapping_mul(0x9e37_79b1) % u64::from(self.map.router.partitions);
-        self.map.router.route(&mut self.batch.keys[..len], &self.staging, turn, &mut segments)?;
-        self.spiller.insert(buffer, &Routed { batch: &self.batch, source: &self.staging, segments: &segments }, len)
+        self.map.router.route(&self.batch.keys[..len], &self.staging, turn, &mut segments)?;
+        self.spiller.insert(buffer, &Routed { batch: &self.batch, source: &self.staging, segments: &segments }, len)?;
+        let (task, part_bytes) = (self.map.task, (self.budget.total() / 2).clamp(PART_BYTES.start, PART_BYTES.end));
+        if buffer.used_bytes() >= part_bytes && task.config().combine == Combine::Adaptive {
+            self.write_part(buffer, |cursors, _, sink| cursors.concatenate(task, sink))?;
+        }
+        Ok(())
     }
 
-    /// Writes the map output. `merge` is called if there are spills, with the memory that they leave.
-    fn commit(
-        mut self,
-        collection: &mut dyn Collection,
-        merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>,
-    ) -> Result<()> {
+    /// `merge` is called if there are spills, with the memory that they leave.
+    fn write_part(&mut self, collection: &mut dyn Collection, merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>) -> Result<()> {
         let MapTask { task, index, router, outputs, .. } = self.map;
-        task.check()?;
-        task.count(|metrics| metrics.shuffle_records_inserted += self.records);
-        self.spiller.check(collection)?;
-        outputs.write(task, index, router, |sink| {
+        let part = outputs.write_part(task, index, router, |sink| {
             if !self.spiller.has_spilled() {
                 return write_collection(task, collection, sink);
             }
@@ -163,7 +166,20 @@ impl<'a> Sorter<'a> {
             let cursors = self.spiller.open_runs(collection)?;
             let budget = self.budget.less(cursors.memory());
             merge(cursors, budget, sink)
-        })
+        })?;
+        self.parts.push(part);
+        Ok(())
+    }
+
+    fn commit(mut self, collection: &mut dyn Collection, merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>) -> Result<()> {
+        let task = self.map.task;
+        task.check()?;
+        task.count(|metrics| metrics.shuffle_records_inserted += self.records);
+        self.spiller.check(collection)?;
+        if self.parts.is_empty() || !collection.is_empty() || self.spiller.has_spilled() {
+            self.write_part(collection, merge)?;
+        }
+        self.map.outputs.commit(task, self.map.index, self.parts)
     }
 }
 
@@ -199,9 +215,9 @@ impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
     }
 
     fn combine(&mut self, sorter: &mut Sorter) -> Result<()> {
-        let (batch, source, mut hashes) = (&mut sorter.batch, sorter.staging.as_slice(), [0; BATCH_RECORDS]);
-        self.table.look_ahead(&mut batch.keys[..batch.len], source, &mut hashes);
-        let keys = Keys { packed: &batch.keys, hashes: &hashes, source };
+        let (batch, source, mut guesses) = (&sorter.batch, sorter.staging.as_slice(), [0; BATCH_RECORDS]);
+        self.table.look_ahead(&batch.keys[..batch.len], &mut guesses);
+        let keys = Keys { packed: &batch.keys, guesses: &guesses, source };
         let values = self.values.as_slice();
         let value = |at| staged::<V>(values, batch, source, at);
         sorter.spiller.insert(&mut self.table, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;
@@ -229,7 +245,7 @@ impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
         let mut staging = Vec::new();
         self.table.drain(None, |key, combiner| {
             let mut segment = [0];
-            router.route(&mut [*key.packed], key.source, 0, &mut segment)?;
+            router.route(&[*key.packed], key.source, 0, &mut segment)?;
             staging.clear();
             buffer.push(segment[0], key, Packed::of(combiner, &mut staging).of_source(&staging))
         })?;

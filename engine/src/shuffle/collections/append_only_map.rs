@@ -8,7 +8,7 @@ use super::TOO_LARGE;
 use crate::{
     Result,
     memory::{Growable, PageVec},
-    raw::prefetch,
+    raw::{prefetch, prefetch_whole},
     shuffle::{
         Order,
         batch::BATCH_RECORDS,
@@ -20,13 +20,17 @@ use crate::{
 const MIN_SLOTS: usize = 16;
 const MAX_SLOTS: usize = 1 << 31;
 
-pub(crate) type Hashes = [u64; BATCH_RECORDS];
+/// Nearly every key is within this many slots of its first.
+const GUESSED_SLOTS: usize = 4;
+
+/// For each key of a batch, the number of the entry that most likely holds it.
+pub(crate) type Guesses = [u32; BATCH_RECORDS];
 
 /// A batch's keys, ready for lookup.
 #[derive(Clone, Copy)]
 pub(crate) struct Keys<'a> {
     pub packed: &'a [Packed; BATCH_RECORDS],
-    pub hashes: &'a Hashes,
+    pub guesses: &'a Guesses,
     pub source: &'a [u8],
 }
 
@@ -71,35 +75,38 @@ impl<S> AppendOnlyMap<S> {
         &mut self.entries
     }
 
-    /// Hashes `keys`, and starts to fetch the slots and then the entries that they will need.
-    #[inline]
-    pub fn look_ahead(&self, keys: &mut [Packed], source: &[u8], hashes: &mut Hashes) {
+    /// Guesses the entries of `keys` and starts to fetch them, all without a branch, so that the
+    /// cache misses of a whole batch overlap.
+    #[inline(never)]
+    pub fn look_ahead(&self, keys: &[Packed], guesses: &mut Guesses) {
         let (index, entries) = (self.index.as_slice(), self.entries.as_slice());
-        let (shift, mask) = (shift_for(index), index.len() - 1);
-        for (key, hash) in keys.iter_mut().zip(hashes.iter_mut()) {
-            key.add_hash(source);
-            *hash = key.table_hash();
-            prefetch(index, (*hash >> shift) as usize);
+        let (shift, mask) = (shift_for(index), index.len() as u32 - 1);
+        let last_group = index.len() - GUESSED_SLOTS;
+        let mut positions = [0; BATCH_RECORDS];
+        for ((key, tag), position) in keys.iter().zip(guesses.iter_mut()).zip(&mut positions) {
+            let hash = key.table_hash();
+            (*tag, *position) = (hash as u32 & !mask, ((hash >> shift) as usize).min(last_group) as u32);
+            prefetch(index, *position as usize);
         }
-        for &hash in &hashes[..keys.len()] {
-            let slot = index[(hash >> shift) as usize] as usize ^ (hash as u32 as usize & !mask);
-            let number = std::hint::select_unpredictable(slot <= mask, slot, 1);
-            // An entry may straddle two cache lines: fetch its start, and its end from the next one's start.
-            prefetch(entries, number.wrapping_sub(1));
-            prefetch(entries, number);
+        for (guess, &position) in guesses[..keys.len()].iter_mut().zip(&positions) {
+            // Only a slot with the key's tag has no high bit left. Without one, the key would go at the end.
+            let slots = index[position as usize..][..GUESSED_SLOTS].iter();
+            *guess = slots.fold(entries.len() as u32 + 1, |least, slot| least.min(slot ^ *guess)).wrapping_sub(1);
+            prefetch_whole(entries, *guess as usize);
         }
     }
 
     /// Updates the state of a key, or creates it. Returns the entry's number, or `None` for lack of room.
     #[inline(always)]
-    pub fn upsert(
-        &mut self,
-        keys: Keys,
-        record: usize,
-        create: impl FnOnce() -> S,
-        update: impl FnOnce(&mut S),
-    ) -> Option<usize> {
-        let (key, hash) = (&keys.packed[record], keys.hashes[record]);
+    pub fn upsert(&mut self, keys: Keys, record: usize, create: impl FnOnce() -> S, update: impl FnOnce(&mut S)) -> Option<usize> {
+        let (key, guess) = (&keys.packed[record], keys.guesses[record] as usize);
+        if let Some(entry) = self.entries.get_mut(guess)
+            && entry.key.same_key(&self.long_keys, key, keys.source)
+        {
+            update(&mut entry.state);
+            return Some(guess);
+        }
+        let hash = key.table_hash();
         let mask = self.index.len() - 1;
         let tag = hash as u32 as usize & !mask;
         let mut position = (hash >> shift_for(&self.index)) as usize;
@@ -203,7 +210,7 @@ impl<S> AppendOnlyMap<S> {
         let mut keys = [Packed::default(); BATCH_RECORDS];
         for (entries, segments) in entries.chunks(BATCH_RECORDS).zip(segments.chunks_mut(BATCH_RECORDS)) {
             keys.iter_mut().zip(entries).for_each(|(key, entry)| *key = entry.key);
-            router.route(&mut keys[..entries.len()], &self.long_keys, 0, segments)?;
+            router.route(&keys[..entries.len()], &self.long_keys, 0, segments)?;
             segments.iter().for_each(|&segment| ends[segment as usize] += 1);
         }
         ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
@@ -215,8 +222,7 @@ impl<S> AppendOnlyMap<S> {
         for (segment, end) in ends.into_iter().enumerate() {
             for at in start..end {
                 if let Some(&ahead) = order.get(at + 24) {
-                    prefetch(entries, ahead as usize);
-                    prefetch(entries, ahead as usize + 1);
+                    prefetch_whole(entries, ahead as usize);
                 }
                 let entry = &entries[order[at] as usize];
                 visit(segment as u32, entry.key.of_source(&self.long_keys), &entry.state)?;
@@ -239,7 +245,7 @@ impl<S> AppendOnlyMap<S> {
         sorted.extend((0..entries.len() as u32).map(|number| (0, number)));
         order.sort(sorted, &|number| entries[number as usize].key.bytes(long_keys));
         sorted.iter().enumerate().try_for_each(|(at, &(_, number))| {
-            prefetch(entries, sorted.get(at + 16).map_or(0, |ahead| ahead.1 as usize));
+            prefetch_whole(entries, sorted.get(at + 16).map_or(0, |ahead| ahead.1 as usize));
             let entry = &entries[number as usize];
             visit(entry.key.of_source(long_keys), &entry.state)
         })
@@ -270,8 +276,8 @@ mod tests {
         let packed = keys.map(|key| (Packed::of(&key, &mut Vec::new()), key)).filter(|(packed, key)| keep(key, packed));
         for (key, _) in packed.take(500) {
             map.grow(&key);
-            let (packed, hashes) = (&[key; BATCH_RECORDS], &[key.table_hash(); BATCH_RECORDS]);
-            map.upsert(Keys { packed, hashes, source: &[] }, 0, || (), |()| ()).unwrap();
+            let (packed, guesses) = (&[key; BATCH_RECORDS], &[0; BATCH_RECORDS]);
+            map.upsert(Keys { packed, guesses, source: &[] }, 0, || (), |()| ()).unwrap();
         }
         let mask = map.index.len() - 1;
         let home = |slot: u32| map.entries[(slot as usize & mask) - 1].key.table_hash() >> shift_for(&map.index);

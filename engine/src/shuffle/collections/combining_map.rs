@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Collection, Insert,
-    append_only_map::{AppendOnlyMap, Hashes, Keys},
+    append_only_map::{AppendOnlyMap, Guesses, Keys},
 };
 use crate::{
     Aggregator, Data, Result,
@@ -80,8 +80,8 @@ impl<C: Data + ?Sized> CombiningMap<C> {
     }
 
     #[inline]
-    pub fn look_ahead(&self, keys: &mut [Packed], source: &[u8], hashes: &mut Hashes) {
-        self.map.look_ahead(keys, source, hashes);
+    pub fn look_ahead(&self, keys: &[Packed], guesses: &mut Guesses) {
+        self.map.look_ahead(keys, guesses);
     }
 
     /// Empties the map into `visit`, in `order` if there is one.

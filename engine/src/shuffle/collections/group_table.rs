@@ -7,7 +7,7 @@ use std::{ops::Range, rc::Rc};
 
 use super::{
     Collection, Insert, TOO_LARGE,
-    append_only_map::{AppendOnlyMap, Hashes, Keys},
+    append_only_map::{AppendOnlyMap, Guesses, Keys},
 };
 use crate::{
     Result,
@@ -55,8 +55,8 @@ impl<const SIDES: usize> GroupTable<SIDES> {
         }
     }
 
-    pub fn look_ahead(&self, keys: &mut [Packed], source: &[u8], hashes: &mut Hashes) {
-        self.map.look_ahead(keys, source, hashes);
+    pub fn look_ahead(&self, keys: &[Packed], guesses: &mut Guesses) {
+        self.map.look_ahead(keys, guesses);
     }
 
     pub fn side_of(value: &[u8]) -> usize {

@@ -66,6 +66,11 @@ impl PairBuffer {
         }
     }
 
+    /// The bytes of the chunks that hold records.
+    pub fn used_bytes(&self) -> usize {
+        self.used
+    }
+
     /// Appends a record, and grows if need be.
     pub fn push(&mut self, segment: u32, key: Field, value: Field) -> Result<()> {
         while !self.try_push(segment, key, value) {

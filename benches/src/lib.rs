@@ -1,1 +1,0 @@
-//! Microbenchmarks and the comparison with peers.
