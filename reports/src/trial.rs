@@ -50,7 +50,7 @@ pub struct Trial {
     pub disk_spilled_bytes: Option<u64>,
     /// The size of the map outputs.
     pub shuffle_write_bytes: Option<u64>,
-    /// Writes to spill files and map outputs.
+    /// Writes by spills and merge passes.
     pub write_calls: Option<u64>,
     /// The process's peak resident memory.
     pub peak_rss_bytes: Option<u64>,

@@ -4,6 +4,7 @@ mod breakdown;
 mod effect;
 mod knob;
 mod metric;
+mod noise;
 mod point;
 mod trade_off;
 mod verdict;
@@ -37,6 +38,8 @@ pub struct Findings<'a> {
     pub(crate) knobs: Vec<Knob<'a>>,
     /// The keys that tell points apart: the knobs, and any on which the defaults leave the grid.
     pub(crate) distinguishing_keys: IndexSet<&'a str>,
+    /// The ratio by which a point's time typically changes from one search round to the next.
+    pub(crate) typical_step: Option<f64>,
     defaults: usize,
     /// The indices of the points that are on the grid.
     on_grid: Vec<usize>,
@@ -66,6 +69,7 @@ impl<'a> Findings<'a> {
             confirmation: Confirmation::of(&points, defaults, searched),
             knobs: axes.into_iter().filter(|axis| axis.values.len() > 1).collect(),
             distinguishing_keys: keys.into_iter().filter(differs).collect(),
+            typical_step: noise::typical_step(&points),
             points,
             defaults,
             on_grid,
@@ -113,11 +117,6 @@ impl<'a> Findings<'a> {
         self.on_grid.iter().map(|&index| &self.points[index])
     }
 
-    pub(crate) fn breakdown(&self, knobs: &[&Knob<'_>], metric: Metric) -> Breakdown {
-        let others = self.knobs.iter().map(|knob| knob.key).filter(|&key| knobs.iter().all(|knob| knob.key != key));
-        Breakdown::new(self.grid_points(), knobs, &others.collect::<Vec<_>>(), metric)
-    }
-
     pub(crate) fn effect(&self, knob: &Knob<'a>, metric: Metric) -> Option<Effect> {
         self.effects.get(&(knob.key, metric)).copied()
     }
@@ -155,7 +154,7 @@ impl<'a> Findings<'a> {
         // The extremes are picked from the data, so any pair of any knob's values might have been the one reported.
         let confidence = corrected(self.knobs.iter().map(|knob| pairs_among(knob.values.len())).sum());
         let cases = self.knobs.iter().flat_map(|knob| Metric::ALL.map(|metric| (knob, metric)));
-        let effect = |knob, metric| Effect::of(&self.breakdown(&[knob], metric), metric, confidence);
+        let effect = |knob, metric| Effect::of(&Breakdown::new(self, &[knob], metric), metric, confidence);
         cases.filter_map(|(knob, metric)| Some(((knob.key, metric), effect(knob, metric)?))).collect()
     }
 }

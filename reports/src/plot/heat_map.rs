@@ -4,7 +4,7 @@ use super::axes::{Frame, extent, figure, unit};
 use super::canvas::{Align, Plot, TEXT_SIZE};
 use super::font::{fitted, text_width};
 use super::theme::{GRID, INK, MUTED, heat};
-use crate::findings::{Findings, Knob, Metric};
+use crate::findings::{Breakdown, Findings, Knob, Metric};
 use crate::wording::capitalised;
 
 const SIZE: (f64, f64) = (380.0, 290.0);
@@ -12,7 +12,7 @@ const SIZE: (f64, f64) = (380.0, 290.0);
 /// A map for each pair of `knobs`, all on one colour scale.
 pub(crate) fn heat_maps(findings: &Findings<'_>, knobs: &[&Knob<'_>], metric: Metric) -> Vec<Plot> {
     let pairs = knobs.iter().enumerate().flat_map(|(index, &a)| knobs[index + 1..].iter().map(move |&b| [a, b]));
-    let mut maps: Vec<_> = pairs.map(|pair| (pair, findings.breakdown(&pair, metric).means)).collect();
+    let mut maps: Vec<_> = pairs.map(|pair| (pair, Breakdown::new(findings, &pair, metric).means)).collect();
     maps.retain(|(_, means)| !means.is_empty());
     let Some((low, high)) = extent(maps.iter().flat_map(|(_, means)| means.values().map(|mean| mean.value))) else {
         return Vec::new();

@@ -8,7 +8,7 @@ use super::axes::{Frame, Scale, draw_legend, figure, unit};
 use super::canvas::{Align, Plot, TEXT_SIZE};
 use super::font::text_width;
 use super::theme::{FAINT, INK, PAPER, SERIES};
-use crate::findings::{Findings, Knob, Metric, Point};
+use crate::findings::{Breakdown, Findings, Knob, Metric, Point};
 use crate::statistics::Estimate;
 use crate::wording::capitalised;
 
@@ -82,7 +82,7 @@ fn titled(knob: &Knob<'_>, metric: Metric, marks: &str) -> Plot {
 
 fn means(findings: &Findings<'_>, knob: &Knob<'_>, metric: Metric) -> Option<Means> {
     let means: Means =
-        findings.breakdown(&[knob], metric).means.into_iter().map(|(cell, mean)| (cell[0], mean)).collect();
+        Breakdown::new(findings, &[knob], metric).means.into_iter().map(|(cell, mean)| (cell[0], mean)).collect();
     (!means.is_empty()).then_some(means)
 }
 

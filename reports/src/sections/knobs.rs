@@ -14,7 +14,8 @@ pub(super) fn effects(findings: &Findings<'_>) -> Vec<Block> {
         return vec![Block::Paragraph("No setting was given more than one value.".to_owned())];
     }
     let note = "The largest effect on throughput comes first. Each figure is a mean over the search rounds and all the \
-                other settings, so it can hide an effect that needs two knobs.";
+                other settings, so it can hide an effect that needs two knobs. A trial that stalled counts \
+                as merely slow.";
     let mut blocks = vec![Block::Paragraph(note.to_owned())];
     for knob in findings.knobs_by_influence() {
         let sentences = [Some(speed(findings, knob)), edge(findings, knob), side_effects(findings, knob)];

@@ -1,9 +1,8 @@
 //! What the figures describe, and what may have bent them.
 
 use crate::document::Block;
-use crate::findings::{Findings, Point, seconds};
+use crate::findings::{Findings, Point};
 use crate::statistics::median;
-use crate::trial::Role;
 use crate::wording::{plural, share};
 
 /// Other processes using this many cores begin to take time from a trial on a small machine.
@@ -63,9 +62,6 @@ pub(crate) fn neighbours(findings: &Findings<'_>) -> String {
 }
 
 fn spread(findings: &Findings<'_>) -> Option<String> {
-    let steps = findings.points.iter().flat_map(|point| {
-        let times: Vec<f64> = point.by_round(Role::Search, seconds).into_values().collect();
-        times.windows(2).map(|pair| pair[0].max(pair[1]) / pair[0].min(pair[1]) - 1.0).collect::<Vec<_>>()
-    });
-    Some(format!("From one search round to the next, a point's time typically changed by {}.", share(median(steps)?)))
+    let step = share(findings.typical_step? - 1.0);
+    Some(format!("From one search round to the next, a point's time typically changed by {step}."))
 }

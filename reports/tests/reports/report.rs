@@ -87,6 +87,24 @@ fn the_default_sweep_is_explained_as_it_was_planted() {
 }
 
 #[test]
+fn a_few_long_stalls_neither_hide_an_effect_nor_make_one() {
+    let manifest = plan([numbers("reducers", [1, 2]), numbers("memory", [MIB, 2 * MIB]), numbers("threads", 1..=8)]);
+    let report = write(&[sweep(manifest, Noise::normal(1, 0.03), |trial| {
+        let fast = get(trial, "reducers") == 2;
+        let stalled = fast && get(trial, "memory") == MIB && trial.round == 1 && get(trial, "threads") <= 3;
+        trial.seconds = Some(if stalled {
+            10.0
+        } else if fast {
+            0.9
+        } else {
+            1.0
+        });
+    })]);
+    says(report.knob("reducers"), &["It moved throughput: 2 was"]);
+    says(report.knob("memory"), &["No clear effect on throughput"]);
+}
+
+#[test]
 fn a_best_value_at_the_edge_is_pointed_out() {
     let report = write(&[reducer_sweep(|reducers, trial| trial.seconds = Some(1.0 / reducers as f64))]);
     says(report.knob("reducers"), &["8 is at the edge of the range: a higher value"]);
