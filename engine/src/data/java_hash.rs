@@ -1,5 +1,7 @@
 //! The `hashCode`s of the JVM, so that a key goes to the same reducer here as in Spark.
 
+use wide::{i16x8, i32x4, u8x16};
+
 const NOT_ASCII: u64 = 0x8080_8080_8080_8080;
 
 /// `String.hashCode`, which goes over UTF-16 code units, of valid UTF-8.
@@ -33,13 +35,31 @@ fn of_code_points(mut hash: i32, mut text: &[u8]) -> i32 {
     }
 }
 
-/// `String.hashCode` of `len < 16` zero-padded bytes, and whether they are ASCII, as it needs.
+/// `String.hashCode` of 15 zero-padded bytes and their length, and whether they are ASCII, as it needs.
 ///
-/// Each byte of padding multiplies the hash by 31, which is odd and so can be undone modulo 2³².
+/// The hash is a dot product with powers of 31. Each byte of padding multiplies it by 31 once more,
+/// which is odd and so can be undone modulo 2³². The processor multiplies only 16 bits at a time.
 #[inline(always)]
-pub(crate) fn of_short_ascii(low: u64, high: u64, len: usize) -> (i32, bool) {
-    let padded = of_eight(low).wrapping_mul(POWERS[8]).wrapping_add(of_eight(high));
-    (padded.wrapping_mul(INVERSE_POWERS[16 - (len & 15)]) as i32, (low | high) & NOT_ASCII == 0)
+pub(crate) fn of_short_ascii(padded: &[u8; 16]) -> (i32, bool) {
+    /// For each length, the low and the high halves of the weight of each pair of bytes.
+    static WEIGHTS: [[[i16; 8]; 2]; 16] = {
+        let mut weights = [[[0; 8]; 2]; 16];
+        let mut cell = 0;
+        while cell < 16 * 8 {
+            let (len, pair) = (cell / 8, cell % 8);
+            let weight = POWERS[14 - 2 * pair].wrapping_mul(INVERSE_POWERS[16 - len]);
+            weights[len][0][pair] = weight as i16;
+            weights[len][1][pair] = (weight.wrapping_add(0x8000) >> 16) as i16;
+            cell += 1;
+        }
+        weights
+    };
+    let units = i16x8::from_array(std::array::from_fn(|pair| i16::from_le_bytes(padded.as_chunks().0[pair])));
+    let without_length = i16x8::from_array([-1, -1, -1, -1, -1, -1, -1, 0]);
+    let pairs: i16x8 = (units & i16x8::splat(0xff)) * i16x8::splat(31) + (units >> 8u32 & without_length);
+    let [low, high] = WEIGHTS[usize::from(padded[15] & 15)].map(|halves| pairs.dot(i16x8::from_array(halves)));
+    let terms: i32x4 = low + (high << 16u32);
+    (terms.reduce_add(), u8x16::from_array(*padded).to_bitmask() == 0)
 }
 
 /// The hash of eight ASCII bytes: pairs, then fours, are summed side by side in one word.

@@ -17,7 +17,8 @@ use crate::BoxError;
 ///
 /// It is implemented for `str`, `[u8]`, `String`, numbers, `bool`, `char`, `()`, and for options,
 /// vectors and tuples of those. [`Serde`] brings in any serde type. Implement it yourself to give a
-/// type its own serializer.
+/// type its own serializer. A `&str` is not `Data`: lend the text itself, as in
+/// `map_to_pair(|word| (*word, 1))`.
 ///
 /// The one law: **two keys are the same key exactly when they encode to the same bytes.**
 ///
@@ -44,6 +45,7 @@ use crate::BoxError;
 /// assert_eq!(pixels.distinct().collect()?, [Colour([255, 0, 0])]);
 /// # Ok::<(), spillbench_engine::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(note = "wrap a serde type in `Serde`; for a `&str`, emit the `str` itself")]
 pub trait Data: ToOwned<Owned: Send + Sync + 'static> + Send + Sync + 'static {
     /// Whether the type's `Ord` is the order of its encoded bytes. Such keys sort without decoding.
     const SORTS_AS_BYTES: bool = false;
@@ -77,11 +79,11 @@ pub trait Data: ToOwned<Owned: Send + Sync + 'static> + Send + Sync + 'static {
         None
     }
 
-    /// `partition_hash` from an encoding of `len < 16` bytes, zero-padded to two little-endian words,
-    /// and whether it could be had that way. The flag is not an `Option`, to leave callers no branch.
+    /// `partition_hash` from 15 bytes of zero-padded encoding and its length, which is 255 if it is
+    /// longer, and whether it could be had that way. That is no `Option`, to leave callers no branch.
     #[doc(hidden)]
     #[inline(always)]
-    fn partition_hash_of_short(_low: u64, _high: u64, _len: usize) -> (i32, bool) {
+    fn partition_hash_of_short(_padded: &[u8; 16]) -> (i32, bool) {
         (0, false)
     }
 
@@ -134,6 +136,12 @@ pub enum Encoded<'a> {
     Bytes(&'a [u8]),
     /// Stands for its little-endian bytes, without the zeros at their end.
     Integer(u64),
+}
+
+/// The bytes of an [`Encoded::Integer`]. Counting from the other end avoids `bsr`, which is slow on AMD processors.
+#[inline(always)]
+pub(crate) fn integer_len(bits: u64) -> usize {
+    8 - bits.swap_bytes().trailing_zeros() as usize / 8
 }
 
 /// Decodes bytes that passed their checksum. A failure is a fault in the type's codec, and fails the task.

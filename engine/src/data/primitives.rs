@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Data, Encoded, allocation, bytes_prefix, java_hash};
+use super::{Data, Encoded, allocation, bytes_prefix, integer_len, java_hash};
 use crate::{BoxError, raw};
 
 /// The items that are the same for every type whose encoding is its own bytes.
@@ -52,8 +52,8 @@ macro_rules! text {
             }
 
             #[inline(always)]
-            fn partition_hash_of_short(low: u64, high: u64, len: usize) -> (i32, bool) {
-                java_hash::of_short_ascii(low, high, len)
+            fn partition_hash_of_short(padded: &[u8; 16]) -> (i32, bool) {
+                java_hash::of_short_ascii(padded)
             }
         }
     };
@@ -108,7 +108,7 @@ macro_rules! integer {
                 let $value = *self;
                 let bits: u64 = $to;
                 out.extend_from_slice(&bits.to_le_bytes());
-                out.truncate(out.len() - bits.leading_zeros() as usize / 8);
+                out.truncate(out.len() - 8 + integer_len(bits));
             }
 
             #[inline(always)]
@@ -135,7 +135,8 @@ macro_rules! integer {
             }
 
             #[inline(always)]
-            fn partition_hash_of_short($bits: u64, _high: u64, _len: usize) -> (i32, bool) {
+            fn partition_hash_of_short(padded: &[u8; 16]) -> (i32, bool) {
+                let $bits = u64::from_le_bytes(padded.as_chunks().0[0]);
                 $from.map_or((0, false), |value: Self| (value.partition_hash(), true))
             }
 

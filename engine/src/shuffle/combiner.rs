@@ -5,8 +5,8 @@ use std::{borrow::Borrow, marker::PhantomData};
 
 use super::{
     BucketSink, Order,
-    batch::{BATCH_RECORDS, Batch},
-    collections::{Arrangement, Combining, CombiningMap, Keys},
+    batch::Batch,
+    collections::{Arrangement, Combining, CombiningMap},
     merge::KeyMerge,
     packed::{Field, Packed},
     spiller::Spiller,
@@ -76,10 +76,9 @@ where
 {
     fn insert_block(&mut self, block: &[u8]) -> Result<()> {
         let _phase = self.task.enter(self.phase);
-        let (batch, mut guesses, mut at) = (&mut *self.batch, [0; BATCH_RECORDS], 0);
+        let (batch, mut at) = (&mut *self.batch, 0);
         while batch.refill(block, &mut at) {
-            self.map.look_ahead(&batch.keys[..batch.len], &mut guesses);
-            let keys = Keys { packed: &batch.keys, guesses: &guesses, source: block };
+            let keys = &self.map.look_ahead(batch, block);
             let value = |record: usize| decoded::<V>(batch.values[record].bytes(block));
             self.spiller.insert(&mut self.map, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;
         }

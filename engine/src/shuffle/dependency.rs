@@ -99,7 +99,7 @@ impl ShuffleDependency {
 /// The number of buckets is set for the whole shuffle and not for each partition, or many reducers
 /// would drown in block headers. More than the most would thrash the map side's cache.
 pub(super) fn bucket_bits(input_bytes: Option<u64>, partitions: usize) -> u32 {
-    const INPUT_PER_SEGMENT: u64 = 512 << 10;
+    const INPUT_PER_SEGMENT: u64 = 1 << 20;
     let segments = input_bytes.map_or(256, |bytes| (bytes / INPUT_PER_SEGMENT).clamp(16, 1024));
     (segments / partitions.max(1) as u64).max(1).ilog2()
 }

@@ -4,9 +4,9 @@ use std::{rc::Rc, sync::Arc};
 
 use super::{
     BucketSink, Order,
-    batch::{BATCH_RECORDS, Batch},
+    batch::Batch,
     block::RecordWriter,
-    collections::{GroupTable, Grouping, Keys},
+    collections::{GroupTable, Grouping},
     cursor::Run,
     merge::KeyMerge,
     packed::Packed,
@@ -86,10 +86,9 @@ impl<const SIDES: usize, F: GroupSink<SIDES>> ExternalGrouper<SIDES, F> {
 impl<const SIDES: usize, F: GroupSink<SIDES>> BucketSink for ExternalGrouper<SIDES, F> {
     fn insert_block(&mut self, block: &[u8]) -> Result<()> {
         let _phase = self.task.enter(Phase::Reduce);
-        let (batch, mut guesses, mut at) = (&mut *self.batch, [0; BATCH_RECORDS], 0);
+        let (batch, mut at) = (&mut *self.batch, 0);
         while batch.refill(block, &mut at) {
-            self.table.look_ahead(&batch.keys[..batch.len], &mut guesses);
-            let keys = Keys { packed: &batch.keys, guesses: &guesses, source: block };
+            let keys = &self.table.look_ahead(batch, block);
             self.spiller.insert(&mut self.table, &Grouping { keys, values: &batch.values }, batch.len)?;
         }
         Ok(())

@@ -98,12 +98,18 @@ impl MapOutputs {
         let (data, index) = (temporary("data"), temporary("index"));
         let stamp = self.next_stamp.fetch_add(1, Ordering::Relaxed);
         let blocks = BlockFile::new(task.disk().writer(data.path(), 0, DATA_BUFFER)?, stamp);
-        let mut file = DataFile { blocks, bucket_bits: router.bucket_bits, lengths: vec![0; self.partitions], records: 0 };
+        let mut file =
+            DataFile { blocks, bucket_bits: router.bucket_bits, lengths: vec![0; self.partitions], records: 0 };
         write(&mut file)?;
         let (data_bytes, largest_block) = (file.blocks.writer.position(), file.blocks.largest_block);
         file.blocks.writer.finish()?;
         let index_checksums = index::write(task.disk(), index.path(), &file.lengths)?;
-        Ok(Part { data, index, status: PartStatus { data_bytes, stamp, largest_block, index_checksums }, records: file.records })
+        Ok(Part {
+            data,
+            index,
+            status: PartStatus { data_bytes, stamp, largest_block, index_checksums },
+            records: file.records,
+        })
     }
 
     /// Of two attempts, the first to commit wins, and the other removes only its own files.
@@ -139,7 +145,8 @@ impl MapOutputs {
         let mut runs = Vec::new();
         for (number, part) in parts.iter().enumerate() {
             let index = self.path(map, number, "index");
-            let bytes = index::read(task.disk(), &index, &part.index_checksums, partition, self.partitions).map_err(lost)?;
+            let bytes =
+                index::read(task.disk(), &index, &part.index_checksums, partition, self.partitions).map_err(lost)?;
             runs.extend((!bytes.is_empty()).then(|| Run {
                 file: Arc::new(ScratchFile::borrowed(self.path(map, number, "data"))),
                 bytes,
@@ -164,7 +171,8 @@ impl MapOutputs {
 
     fn is_in_place(&self, map: usize, parts: &[PartStatus]) -> bool {
         parts.iter().enumerate().all(|(number, part)| {
-            let has_size = |suffix, size| fs::metadata(self.path(map, number, suffix)).is_ok_and(|file| file.len() == size);
+            let has_size =
+                |suffix, size| fs::metadata(self.path(map, number, suffix)).is_ok_and(|file| file.len() == size);
             has_size("index", 8 * (self.partitions as u64 + 1)) && has_size("data", part.data_bytes)
         })
     }

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Data, data::Encoded, limits, raw};
+use crate::{
+    Data,
+    data::{Encoded, integer_len},
+    limits, raw,
+};
 
 /// The last byte of a long string's handle. A short string has its length there.
 const LONG: u64 = 0xff;
@@ -49,7 +53,7 @@ impl Packed {
     #[inline(always)]
     fn at_hand<T: Data + ?Sized>(value: &T) -> Option<Packed> {
         match value.encoded()? {
-            Encoded::Integer(bits) => Some(Packed::of_words(bits, u64::from(8 - bits.leading_zeros() / 8) << 56)),
+            Encoded::Integer(bits) => Some(Packed::of_words(bits, (integer_len(bits) as u64) << 56)),
             Encoded::Bytes(bytes) => (bytes.len() < 16).then(|| Packed::short(bytes)),
         }
     }
@@ -200,8 +204,7 @@ impl Packed {
     /// Java's hash of a short key, and whether it is right: its type may need to decode the key.
     #[inline(always)]
     pub fn quick_partition_hash<K: Data + ?Sized>(&self) -> (i32, bool) {
-        let (hash, is_right) = K::partition_hash_of_short(self.low(), self.high() & OFFSET_BITS, self.tag());
-        (hash, is_right & self.is_short())
+        K::partition_hash_of_short(self.padded())
     }
 }
 

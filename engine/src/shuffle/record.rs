@@ -83,7 +83,8 @@ pub(super) fn unpack(block: &[u8], at: usize) -> (Packed, Packed, usize) {
         && window[0] != LONG_HEADER
     {
         let (key_len, value_len) = (usize::from(window[0] >> 4), usize::from(window[0] & 15));
-        let packed = |start: usize, len| Packed::first_of(window[start..].first_chunk().expect("it fits the window"), len);
+        let packed =
+            |start: usize, len| Packed::first_of(window[start..].first_chunk().expect("it fits the window"), len);
         return (packed(1, key_len), packed(1 + key_len, value_len), at + 1 + key_len + value_len);
     }
     let (key, value) = parse(block, at);

@@ -13,7 +13,7 @@ use super::{
     ExternalCombiner, MergeCombiners,
     batch::{BATCH_RECORDS, Batch},
     block::{BlockSink, RecordWriter},
-    collections::{Arrangement, Collection, Combining, CombiningMap, Keys, PairBuffer, Routed},
+    collections::{Arrangement, Collection, Combining, CombiningMap, PairBuffer, Routed},
     map_outputs::{MapOutputs, Part},
     merge::Cursors,
     packed::Packed,
@@ -122,8 +122,7 @@ impl<'a> Sorter<'a> {
     #[inline(always)]
     fn stage_key<K: Data + ?Sized>(&mut self, key: &K) -> usize {
         let at = self.batch.len % BATCH_RECORDS;
-        self.batch.keys[at] = Packed::of_key(key, &mut self.staging);
-        self.batch.len = at + 1;
+        (self.batch.keys[at], self.batch.len) = (Packed::of_key(key, &mut self.staging), at + 1);
         at
     }
 
@@ -156,7 +155,11 @@ impl<'a> Sorter<'a> {
     }
 
     /// `merge` is called if there are spills, with the memory that they leave.
-    fn write_part(&mut self, collection: &mut dyn Collection, merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>) -> Result<()> {
+    fn write_part(
+        &mut self,
+        collection: &mut dyn Collection,
+        merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>,
+    ) -> Result<()> {
         let MapTask { task, index, router, outputs, .. } = self.map;
         let part = outputs.write_part(task, index, router, |sink| {
             if !self.spiller.has_spilled() {
@@ -171,7 +174,11 @@ impl<'a> Sorter<'a> {
         Ok(())
     }
 
-    fn commit(mut self, collection: &mut dyn Collection, merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>) -> Result<()> {
+    fn commit(
+        mut self,
+        collection: &mut dyn Collection,
+        merge: impl FnOnce(Cursors, Budget, &mut dyn BlockSink) -> Result<()>,
+    ) -> Result<()> {
         let task = self.map.task;
         task.check()?;
         task.count(|metrics| metrics.shuffle_records_inserted += self.records);
@@ -215,9 +222,8 @@ impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
     }
 
     fn combine(&mut self, sorter: &mut Sorter) -> Result<()> {
-        let (batch, source, mut guesses) = (&sorter.batch, sorter.staging.as_slice(), [0; BATCH_RECORDS]);
-        self.table.look_ahead(&batch.keys[..batch.len], &mut guesses);
-        let keys = Keys { packed: &batch.keys, guesses: &guesses, source };
+        let (batch, source) = (&sorter.batch, sorter.staging.as_slice());
+        let keys = &self.table.look_ahead(batch, source);
         let values = self.values.as_slice();
         let value = |at| staged::<V>(values, batch, source, at);
         sorter.spiller.insert(&mut self.table, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;

@@ -4,6 +4,8 @@
 //! front. A separate index of 32-bit slots finds them by linear probing. A slot holds an entry's
 //! number plus one, under as many bits of the key's hash as are left, so a miss seldom reads an entry.
 
+use wide::u32x4;
+
 use super::TOO_LARGE;
 use crate::{
     Result,
@@ -11,7 +13,7 @@ use crate::{
     raw::{prefetch, prefetch_whole},
     shuffle::{
         Order,
-        batch::BATCH_RECORDS,
+        batch::{BATCH_RECORDS, Batch},
         packed::{Field, Packed},
         partitioner::Router,
     },
@@ -20,18 +22,12 @@ use crate::{
 const MIN_SLOTS: usize = 16;
 const MAX_SLOTS: usize = 1 << 31;
 
-/// Nearly every key is within this many slots of its first.
-const GUESSED_SLOTS: usize = 4;
-
-/// For each key of a batch, the number of the entry that most likely holds it.
-pub(crate) type Guesses = [u32; BATCH_RECORDS];
-
 /// A batch's keys, ready for lookup.
-#[derive(Clone, Copy)]
 pub(crate) struct Keys<'a> {
     pub packed: &'a [Packed; BATCH_RECORDS],
-    pub guesses: &'a Guesses,
     pub source: &'a [u8],
+    /// The entry that most likely holds each key. A guess that is wrong or stale only costs time.
+    guesses: [u32; BATCH_RECORDS],
 }
 
 pub(super) struct Entry<S> {
@@ -75,31 +71,50 @@ impl<S> AppendOnlyMap<S> {
         &mut self.entries
     }
 
-    /// Guesses the entries of `keys` and starts to fetch them, all without a branch, so that the
-    /// cache misses of a whole batch overlap.
+    /// Fetches what the lookups of a batch will need: slots, then entries, then long keys. Each pass
+    /// is free of branches, so that the cache misses of all keys overlap.
     #[inline(never)]
-    pub fn look_ahead(&self, keys: &[Packed], guesses: &mut Guesses) {
-        let (index, entries) = (self.index.as_slice(), self.entries.as_slice());
-        let (shift, mask) = (shift_for(index), index.len() as u32 - 1);
-        let last_group = index.len() - GUESSED_SLOTS;
-        let mut positions = [0; BATCH_RECORDS];
-        for ((key, tag), position) in keys.iter().zip(guesses.iter_mut()).zip(&mut positions) {
+    pub fn look_ahead<'a>(&self, batch: &'a Batch, source: &'a [u8]) -> Keys<'a> {
+        let (mut probes, mut guesses) = ([(0, 0); BATCH_RECORDS], [0; BATCH_RECORDS]);
+        let (mut long_keys, mut long_len) = ([0; BATCH_RECORDS], 0);
+        for (at, (key, probe)) in batch.keys[..batch.len].iter().zip(&mut probes).enumerate() {
             let hash = key.table_hash();
-            (*tag, *position) = (hash as u32 & !mask, ((hash >> shift) as usize).min(last_group) as u32);
-            prefetch(index, *position as usize);
+            *probe = ((hash >> shift_for(&self.index)) as u32, hash as u32);
+            prefetch(&self.index, probe.0 as usize);
+            long_keys[long_len % BATCH_RECORDS] = at as u8;
+            long_len += usize::from(!key.is_short());
         }
-        for (guess, &position) in guesses[..keys.len()].iter_mut().zip(&positions) {
-            // Only a slot with the key's tag has no high bit left. Without one, the key would go at the end.
-            let slots = index[position as usize..][..GUESSED_SLOTS].iter();
-            *guess = slots.fold(entries.len() as u32 + 1, |least, slot| least.min(slot ^ *guess)).wrapping_sub(1);
-            prefetch_whole(entries, *guess as usize);
+        for (guess, &(position, tag)) in guesses[..batch.len].iter_mut().zip(&probes) {
+            *guess = self.guess(position, tag);
+            prefetch_whole(&self.entries, *guess as usize);
         }
+        for entry in long_keys[..long_len].iter().filter_map(|&at| self.entries.get(guesses[usize::from(at)] as usize))
+        {
+            let bytes = entry.key.bytes(&self.long_keys);
+            [0, bytes.len() / 2, bytes.len()].into_iter().for_each(|at| prefetch(bytes, at));
+        }
+        Keys { packed: &batch.keys, source, guesses }
+    }
+
+    /// The entry that has `tag` in the four slots from `position`, where a key nearly always is, or else 0.
+    #[inline(always)]
+    fn guess(&self, position: u32, tag: u32) -> u32 {
+        let Some(&slots) = self.index.get(position as usize..).and_then(<[u32]>::first_chunk) else { return 0 };
+        let (slots, tag_bits) = (u32x4::from_array(slots), u32x4::splat((self.index.len() as u32).wrapping_neg()));
+        let has_tag = ((slots ^ u32x4::splat(tag)) & tag_bits).simd_eq(u32x4::splat(0));
+        (slots & has_tag & !tag_bits).reduce_add().saturating_sub(1)
     }
 
     /// Updates the state of a key, or creates it. Returns the entry's number, or `None` for lack of room.
     #[inline(always)]
-    pub fn upsert(&mut self, keys: Keys, record: usize, create: impl FnOnce() -> S, update: impl FnOnce(&mut S)) -> Option<usize> {
-        let (key, guess) = (&keys.packed[record], keys.guesses[record] as usize);
+    pub fn upsert(
+        &mut self,
+        keys: &Keys,
+        record: usize,
+        create: impl FnOnce() -> S,
+        update: impl FnOnce(&mut S),
+    ) -> Option<usize> {
+        let (key, guess) = (&keys.packed[record % BATCH_RECORDS], keys.guesses[record % BATCH_RECORDS] as usize);
         if let Some(entry) = self.entries.get_mut(guess)
             && entry.key.same_key(&self.long_keys, key, keys.source)
         {
@@ -262,7 +277,7 @@ fn empty_index(slots: usize) -> PageVec<u32> {
 /// A key's first slot is given by the top bits of its hash.
 #[inline(always)]
 fn shift_for(index: &[u32]) -> u32 {
-    index.len().leading_zeros() + 1 + (u64::BITS - usize::BITS)
+    u64::BITS - index.len().trailing_zeros()
 }
 
 #[cfg(test)]
@@ -276,8 +291,13 @@ mod tests {
         let packed = keys.map(|key| (Packed::of(&key, &mut Vec::new()), key)).filter(|(packed, key)| keep(key, packed));
         for (key, _) in packed.take(500) {
             map.grow(&key);
-            let (packed, guesses) = (&[key; BATCH_RECORDS], &[0; BATCH_RECORDS]);
-            map.upsert(Keys { packed, guesses, source: &[] }, 0, || (), |()| ()).unwrap();
+            map.upsert(
+                &Keys { packed: &[key; BATCH_RECORDS], guesses: [0; BATCH_RECORDS], source: &[] },
+                0,
+                || (),
+                |()| (),
+            )
+            .unwrap();
         }
         let mask = map.index.len() - 1;
         let home = |slot: u32| map.entries[(slot as usize & mask) - 1].key.table_hash() >> shift_for(&map.index);
@@ -294,5 +314,8 @@ mod tests {
         }
         let mean = mean_displacement((0..).map(|n| format!("w{n}")), |_, key| key.bucket_hash() >> 56 == 7);
         assert!(mean < 0.8, "one bucket: {mean}");
+        let one_java_hash = |n: usize| (0..7).map(|at| ["Aa", "BB", "C#"][n / 3usize.pow(at) % 3]).collect::<String>();
+        let mean = mean_displacement((0..).map(one_java_hash), |_, _| true);
+        assert!(mean < 0.8, "one Java hash: {mean}");
     }
 }

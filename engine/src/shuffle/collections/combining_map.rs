@@ -8,18 +8,12 @@ use std::{
 
 use super::{
     Collection, Insert,
-    append_only_map::{AppendOnlyMap, Guesses, Keys},
+    append_only_map::{AppendOnlyMap, Keys},
 };
 use crate::{
     Aggregator, Data, Result,
     memory::{Growable, PageVec},
-    shuffle::{
-        Order,
-        block::RecordWriter,
-        packed::{Field, Packed},
-        partitioner::Router,
-        record,
-    },
+    shuffle::{Order, batch::Batch, block::RecordWriter, packed::Field, partitioner::Router, record},
 };
 
 /// A record that adds this much heap is reported at once. Smaller ones wait for the rule's next check.
@@ -33,7 +27,7 @@ pub(crate) enum Arrangement {
 
 /// A batch of keys, with the function that gives the value of each.
 pub(crate) struct Combining<'a, A, F> {
-    pub keys: Keys<'a>,
+    pub keys: &'a Keys<'a>,
     pub aggregator: &'a A,
     pub value: F,
 }
@@ -80,8 +74,8 @@ impl<C: Data + ?Sized> CombiningMap<C> {
     }
 
     #[inline]
-    pub fn look_ahead(&self, keys: &[Packed], guesses: &mut Guesses) {
-        self.map.look_ahead(keys, guesses);
+    pub fn look_ahead<'a>(&self, batch: &'a Batch, source: &'a [u8]) -> Keys<'a> {
+        self.map.look_ahead(batch, source)
     }
 
     /// Empties the map into `visit`, in `order` if there is one.

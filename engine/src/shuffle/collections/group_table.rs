@@ -7,14 +7,14 @@ use std::{ops::Range, rc::Rc};
 
 use super::{
     Collection, Insert, TOO_LARGE,
-    append_only_map::{AppendOnlyMap, Guesses, Keys},
+    append_only_map::{AppendOnlyMap, Keys},
 };
 use crate::{
     Result,
     memory::{Growable, PageVec},
     shuffle::{
         Order,
-        batch::BATCH_RECORDS,
+        batch::{BATCH_RECORDS, Batch},
         block::RecordWriter,
         packed::{Field, Packed},
         values::{Handle, ValueList},
@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub(crate) struct Grouping<'a> {
-    pub keys: Keys<'a>,
+    pub keys: &'a Keys<'a>,
     pub values: &'a [Packed; BATCH_RECORDS],
 }
 
@@ -55,8 +55,8 @@ impl<const SIDES: usize> GroupTable<SIDES> {
         }
     }
 
-    pub fn look_ahead(&self, keys: &[Packed], guesses: &mut Guesses) {
-        self.map.look_ahead(keys, guesses);
+    pub fn look_ahead<'a>(&self, batch: &'a Batch, source: &'a [u8]) -> Keys<'a> {
+        self.map.look_ahead(batch, source)
     }
 
     pub fn side_of(value: &[u8]) -> usize {

@@ -53,6 +53,17 @@ struct Tail {
     chunk: u32,
 }
 
+impl Tail {
+    #[inline(always)]
+    fn append(&mut self, arena: &mut [u8], key: Field, value: Field) {
+        let at = self.at as usize;
+        // The hardware follows a few streams of writes, not hundreds.
+        prefetch(arena, at + 96);
+        self.at += record::put(&mut arena[at..], key, value) as u32;
+        self.records += 1;
+    }
+}
+
 impl PairBuffer {
     /// What an empty buffer holds for each segment.
     pub const BYTES_PER_SEGMENT: usize = size_of::<Tail>();
@@ -79,19 +90,30 @@ impl PairBuffer {
         Ok(())
     }
 
+    /// The usual case, in a loop that calls nothing: short records that fit their chunks. Returns how many.
     #[inline(always)]
+    fn insert_short(&mut self, routed: &Routed, records: Range<usize>) -> usize {
+        let (arena, tails) = (self.arena.as_mut_slice(), self.tails.as_mut_slice());
+        let fits = |&record: &usize| {
+            let (key, value) = routed.batch.record(record % BATCH_RECORDS, &[]);
+            let tail = &mut tails[routed.segments[record % BATCH_RECORDS] as usize];
+            let fits = record::is_short(key, value) && tail.limit - tail.at >= record::SHORT_ROOM as u32;
+            if fits {
+                tail.append(arena, key, value);
+            }
+            fits
+        };
+        records.take_while(fits).count()
+    }
+
+    #[inline(never)]
     fn try_push(&mut self, segment: u32, key: Field, value: Field) -> bool {
-        let room = record::room(key, value);
-        let tail = &self.tails[segment as usize];
-        if ((tail.limit - tail.at) as usize) < room && !self.open_chunk(segment, room) {
-            return false;
+        let (room, tail) = (record::room(key, value), &self.tails[segment as usize]);
+        let fits = (tail.limit - tail.at) as usize >= room || self.open_chunk(segment, room);
+        if fits {
+            self.tails[segment as usize].append(&mut self.arena, key, value);
         }
-        let tail = &mut self.tails[segment as usize];
-        // The hardware follows a few streams of writes, not hundreds.
-        prefetch(&self.arena, tail.at as usize + 96);
-        tail.at += record::put(&mut self.arena[tail.at as usize..], key, value) as u32;
-        tail.records += 1;
-        true
+        fits
     }
 
     fn chunk_bytes(&self, room: usize) -> usize {
@@ -171,13 +193,18 @@ impl Collection for PairBuffer {
 
 impl Insert<Routed<'_>> for PairBuffer {
     fn insert(&mut self, routed: &Routed, records: Range<usize>) -> usize {
-        for record in records.clone() {
+        let mut record = records.start;
+        loop {
+            record += self.insert_short(routed, record..records.end);
+            if record == records.end {
+                return records.len();
+            }
             let (key, value) = routed.batch.record(record, routed.source);
             if !self.try_push(routed.segments[record], key, value) {
                 return record - records.start;
             }
+            record += 1;
         }
-        records.len()
     }
 
     fn growth(&self, routed: &Routed, record: usize) -> usize {
