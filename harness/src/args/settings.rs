@@ -13,8 +13,15 @@ use crate::refusal::refuse;
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 
-/// Per thread, so that a task's share, and with it the spills, do not depend on the machine.
-const MEMORY_PER_THREAD: u64 = 16 * MIB;
+/// What a command takes when `--threads` or `--memory` is not given.
+struct Resources {
+    threads: u64,
+    memory_per_thread: u64,
+}
+
+/// Tight enough that the default corpus spills at the default threshold and not at the largest. The threads are
+/// fixed so that this holds on every machine: more would mean smaller splits, and nothing left to spill.
+const SWEEP_RESOURCES: Resources = Resources { threads: 2, memory_per_thread: 8 * MIB };
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings (one value in `run`, a comma list in `sweep`)")]
@@ -31,10 +38,10 @@ pub struct SettingsArgs {
     /// Partitions of the shuffle [default: 16; swept: 2,16,200]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::count)]
     reducers: Vec<u64>,
-    /// The execution memory pool, which threads share equally [default: 16m per thread]
+    /// The execution memory pool, which threads share equally [default: 256m per thread; in a sweep, 8m]
     #[arg(long, value_name = "SIZE", value_delimiter = ',', value_parser = parse_size)]
     memory: Vec<u64>,
-    /// Tasks that run at once [default: the number of cores]
+    /// Tasks that run at once [default: the number of cores; in a sweep, 2]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::count)]
     threads: Vec<u64>,
     /// The least number of input splits; none is much over 32m [default: the number of threads]
@@ -72,21 +79,26 @@ impl Knob {
     }
 }
 
+fn baseline_of(knobs: &[Knob]) -> Settings {
+    knobs.iter().map(|knob| (knob.key.to_owned(), knob.baseline())).collect()
+}
+
 impl SettingsArgs {
     /// The one point that `run` measures.
     pub fn point(&self) -> Result<Settings> {
-        match self.knobs().iter().find(|knob| knob.given.len() > 1) {
+        let knobs = self.knobs(Resources { threads: machine::cores().get() as u64, memory_per_thread: 256 * MIB });
+        match knobs.iter().find(|knob| knob.given.len() > 1) {
             Some(knob) => Err(refuse(
                 format!("`run` measures one point, but {} has {} values", flag(knob.key), knob.given.len()),
                 "give it one value, or compare them with `harness sweep`",
             )),
-            None => Ok(self.baseline()),
+            None => Ok(baseline_of(&knobs)),
         }
     }
 
     /// The point of the grid that a sweep measures gains against.
     pub fn baseline(&self) -> Settings {
-        self.knobs().iter().map(|knob| (knob.key.to_owned(), knob.baseline())).collect()
+        baseline_of(&self.knobs(SWEEP_RESOURCES))
     }
 
     pub fn grid(&self) -> Result<Grid> {
@@ -98,12 +110,11 @@ impl SettingsArgs {
             }
             Ok((knob.key.to_owned(), if knob.given.is_empty() { knob.swept } else { knob.given }))
         };
-        self.knobs().into_iter().map(axis).collect()
+        self.knobs(SWEEP_RESOURCES).into_iter().map(axis).collect()
     }
 
-    fn knobs(&self) -> [Knob; 9] {
-        let cores = machine::cores().get() as u64;
-        let most_threads = self.threads.iter().copied().max().unwrap_or(cores);
+    fn knobs(&self, Resources { threads, memory_per_thread }: Resources) -> [Knob; 9] {
+        let most_threads = self.threads.iter().copied().max().unwrap_or(threads);
         [
             Knob::new("initial_threshold", self.initial_threshold.clone(), 5 * MIB).swept_over([
                 MIB,
@@ -113,8 +124,8 @@ impl SettingsArgs {
             Knob::new("file_buffer", self.file_buffer.clone(), 32 * KIB).swept_over([4 * KIB, 32 * KIB, MIB]),
             Knob::new("force_spill", self.force_spill.clone(), None).swept_over([Some(100_000), Some(1_000_000), None]),
             Knob::new("reducers", self.reducers.clone(), 16).swept_over([2, 16, 200]),
-            Knob::new("memory", self.memory.clone(), MEMORY_PER_THREAD.saturating_mul(most_threads)),
-            Knob::new("threads", self.threads.clone(), cores),
+            Knob::new("memory", self.memory.clone(), memory_per_thread.saturating_mul(most_threads)),
+            Knob::new("threads", self.threads.clone(), threads),
             Knob::new("map_partitions", self.map_partitions.clone(), most_threads),
             Knob::new("combine", self.combine.iter().map(String::as_str), "full"),
             Knob::new("compression", self.compression.iter().map(String::as_str), "none"),

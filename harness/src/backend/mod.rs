@@ -25,7 +25,7 @@ pub enum Engine {
 impl Engine {
     pub fn backend(self) -> Box<dyn Backend> {
         match self {
-            Self::Native => Box::new(native::Native),
+            Self::Native => Box::new(native::Native::default()),
         }
     }
 }

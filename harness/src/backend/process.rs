@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use spillbench_reports::approximate_size;
 
 use super::Outcome;
-use super::monitor::{Monitor, Observed};
+use super::monitor::{Monitor, Observed, Watch};
 use crate::interrupt;
 
 /// How often memory is sampled and Ctrl-C is noticed. The child's end is noticed at once.
@@ -27,6 +27,7 @@ pub fn run(
     mut command: Command,
     input: &[u8],
     timeout: Duration,
+    monitor: &mut Monitor,
     on_success: impl FnOnce(&[u8], Observed) -> Outcome,
 ) -> Result<Outcome> {
     // In a group of its own the child misses the terminal's Ctrl-C, which would look like a failed trial.
@@ -47,17 +48,17 @@ pub fn run(
         // This fails only if the child has died, and its exit status says more about that.
         let _ = stdin.write_all(input);
 
-        let mut monitor = Monitor::start(child.0.id());
+        let mut watch = monitor.watch(child.0.id());
         let stdout = loop {
             let received = stdout_closed.recv_timeout(TICK.min(timeout.saturating_sub(started.elapsed())));
             interrupt::check()?;
             match received {
                 Err(RecvTimeoutError::Timeout) if started.elapsed() >= timeout => break None,
-                Err(RecvTimeoutError::Timeout) => monitor.iter_mut().for_each(Monitor::sample_memory),
+                Err(RecvTimeoutError::Timeout) => watch.iter_mut().for_each(Watch::sample_memory),
                 received => break Some(received??),
             }
         };
-        let observed = monitor.map(Monitor::finish).unwrap_or_default();
+        let observed = watch.map(Watch::finish).unwrap_or_default();
         let Some(stdout) = stdout else {
             let limit = humantime::format_duration(timeout);
             return Ok(Outcome::TimedOut(format!("stopped at the --timeout of {limit}{}", memory_seen(&observed))));
@@ -114,7 +115,7 @@ mod tests {
         let mut command = Command::new("sh");
         command.args(["-c", script]);
         let mut printed = String::new();
-        let outcome = run(command, b"hello\n", timeout, |stdout, _| {
+        let outcome = run(command, b"hello\n", timeout, &mut Monitor::default(), |stdout, _| {
             printed = String::from_utf8(stdout.into()).unwrap();
             Outcome::Failed(String::new())
         });

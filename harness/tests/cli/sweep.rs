@@ -39,6 +39,13 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
 }
 
 #[test]
+fn gains_are_measured_against_the_default_or_else_the_first_value_listed() {
+    let (plan, _) = Sandbox::new().expect(0, "sweep --workload zipf --file-buffer 1m,32k --reducers 8,4 --dry-run");
+    assert!(plan.contains("--initial-threshold 5m --file-buffer 32k --force-spill off --reducers 8\n"), "{plan}");
+    assert!(plan.contains("58.1 MiB resident"), "the cap ignores the swept threshold and buffer: {plan}");
+}
+
+#[test]
 fn resume_finishes_a_run_whose_last_line_was_cut() {
     let sandbox = Sandbox::new();
     sandbox.expect(0, SMALL_SWEEP);

@@ -4,6 +4,7 @@ mod figures;
 mod settings;
 pub mod worker;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use spillbench_reports::Settings;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::monitor::Monitor;
 use super::{Backend, Measurement, Outcome, Request, process};
 use crate::refusal::OrRefuse;
 use settings::NativeSettings;
@@ -20,7 +22,10 @@ use settings::NativeSettings;
 /// The hidden subcommand that makes this binary a [`worker`].
 pub const WORKER_COMMAND: &str = "worker";
 
-pub struct Native;
+#[derive(Default)]
+pub struct Native {
+    monitor: RefCell<Monitor>,
+}
 
 impl Backend for Native {
     fn name(&self) -> &'static str {
@@ -50,7 +55,7 @@ impl Backend for Native {
         std::os::unix::process::CommandExt::arg0(&mut command, "harness");
         let request =
             serde_json::to_string(request).or_refuse("give --input, --scratch and --cache UTF-8 names")? + "\n";
-        process::run(command, request.as_bytes(), timeout, |stdout, observed| {
+        process::run(command, request.as_bytes(), timeout, &mut self.monitor.borrow_mut(), |stdout, observed| {
             match serde_json::from_slice::<Box<Measurement>>(stdout) {
                 Ok(mut measurement) => {
                     let figures = &mut measurement.figures;

@@ -32,7 +32,7 @@ pub struct Args {
     /// Rounds that measure every point
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
     repeats: u32,
-    /// Rounds that then measure the best points and the baseline afresh
+    /// Rounds that then measure the best points and the defaults afresh
     #[arg(long, value_name = "N", default_value_t = 10)]
     confirm_rounds: u32,
     /// Recommend only settings whose peak resident memory fits this [default: what --memory promises]
@@ -136,7 +136,7 @@ impl Plan {
         rows.extend(labels.zip(swept.into_iter().map(|(key, values)| grid::flag_with_list(key, values))));
         rows.extend([
             ("Fixed", flags(fixed.into_iter().map(|(key, values)| (key, &values[0])))),
-            ("Baseline", flags(&grid::varied(grid, baseline))),
+            ("Defaults", flags(&grid::varied(grid, baseline))),
             ("Memory cap", max_rss.map(|cap| format!("{} resident", approximate_size(cap))).unwrap_or_default()),
             ("Trials", trials),
             ("Results", out.display().to_string()),
