@@ -30,7 +30,7 @@ enum Job {
     Group,
     /// Sorts the lines.
     Sort,
-    /// Sums the values of each key, in lines of two integers.
+    /// Sums the values of each key, in lines of two integers with a tab between.
     Integers,
     /// Joins two files of such lines.
     Join,
@@ -50,8 +50,10 @@ fn main() -> Result<(), BoxError> {
     let answer = run(&context, job, &inputs)?;
     let seconds = started.elapsed().as_secs_f64();
     let metrics = context.metrics();
-    let phases: serde_json::Map<_, _> =
-        Phase::ALL.iter().map(|&phase| (phase.name().to_owned(), metrics.time_in(phase).as_secs_f64().into())).collect();
+    let phases: serde_json::Map<_, _> = Phase::ALL
+        .iter()
+        .map(|&phase| (phase.name().to_owned(), metrics.time_in(phase).as_secs_f64().into()))
+        .collect();
     let report = serde_json::json!({
         "seconds": seconds,
         "answer": answer,
@@ -76,13 +78,16 @@ fn run(context: &Context, job: Job, inputs: &[PathBuf]) -> Result<Answer> {
     // Peers keep the empty words at a line's end, so the empty word is left out of the answers.
     let of_word = |word: &str, a: u64, b: u64| if word.is_empty() { [0; 3] } else { [1, a * word.len() as u64, b] };
     match job {
-        Job::Scan => sum(&words.map_to_pair(|word| (word, ())), |word, ()| [1, xxhash_rust::xxh3::xxh3_64(word.as_bytes()), 0]),
+        Job::Scan => {
+            sum(&words.map_to_pair(|word| (word, ())), |word, ()| [1, xxhash_rust::xxh3::xxh3_64(word.as_bytes()), 0])
+        }
         Job::Wordcount => {
             let counts = words.map_to_pair(|word| (word, 1u64)).reduce_by_key(|a, b| a + b);
             sum(&counts, |word, &n| of_word(word, n, n * n))
         }
         Job::Group => {
-            let lengths = lines.flat_map_to_pair(|line, out| split_spaces(line, |word| out(word, &(line.len() as u32))));
+            let lengths =
+                lines.flat_map_to_pair(|line, out| split_spaces(line, |word| out(word, &(line.len() as u32))));
             sum(&lengths.group_by_key(), |word, lengths| {
                 let mut total = 0;
                 lengths.for_each(|&length| total += u64::from(length));
@@ -92,11 +97,13 @@ fn run(context: &Context, job: Job, inputs: &[PathBuf]) -> Result<Answer> {
         Job::Sort => {
             let partitions = lines.sort().run_job(|_, lines| {
                 let mut sums: Answer = [0; 3];
-                lines.for_each(|line| sums = add(sums, [1, line.len() as u64, sums[0] * line.len() as u64]));
+                lines.for_each(|line| sums = add(sums, [(!line.is_empty()).into(), line.len() as u64, sums[0] * line.len() as u64]));
                 sums
             })?;
             // The last sum weighs each line's length by its position.
-            Ok(partitions.into_iter().fold([0; 3], |all, [n, bytes, weighed]| add(all, [n, bytes, weighed + all[0] * bytes])))
+            Ok(partitions
+                .into_iter()
+                .fold([0; 3], |all, [n, bytes, weighed]| add(all, [n, bytes, weighed + all[0] * bytes])))
         }
         Job::Integers => {
             let sums = integer_pairs(context, &inputs[0]).reduce_by_key(|a, b| a + b);
@@ -111,7 +118,7 @@ fn run(context: &Context, job: Job, inputs: &[PathBuf]) -> Result<Answer> {
 
 fn integer_pairs(context: &Context, path: &PathBuf) -> PairRdd<u64, u64> {
     context.text_file(path).try_flat_map_to_pair(|line, out| {
-        let (key, value) = line.split_once(' ').ok_or("a line has no space")?;
+        let (key, value) = line.split_once('\t').ok_or("a line has no tab")?;
         out(&key.parse()?, &value.parse()?);
         Ok::<_, BoxError>(())
     })
@@ -121,7 +128,10 @@ fn add(a: Answer, b: Answer) -> Answer {
     std::array::from_fn(|at| a[at].wrapping_add(b[at]))
 }
 
-fn sum<K: ?Sized + 'static, V: ?Sized + 'static>(pairs: &PairRdd<K, V>, terms: impl Fn(&K, &V) -> Answer + Sync) -> Result<Answer> {
+fn sum<K: ?Sized + 'static, V: ?Sized + 'static>(
+    pairs: &PairRdd<K, V>,
+    terms: impl Fn(&K, &V) -> Answer + Sync,
+) -> Result<Answer> {
     let partitions = pairs.run_job(|_, records| {
         let mut sums = [0; 3];
         records.for_each(|key, value| sums = add(sums, terms(key, value)));

@@ -1,0 +1,177 @@
+"""Compares the engine with its peers, and prints a Markdown table.
+
+For each row, every peer runs once. The fastest, and any within a quarter of it, then alternate
+with us in fresh processes. The ratio is against whichever of those has the best median.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from inputs import Inputs
+from peer import PEERS
+
+TARGET = Path(__file__).resolve().parents[2] / "target"
+HARNESS = TARGET / "release" / "harness"
+
+# Student's t for a two-sided 95% interval, by the number of rounds.
+T_95 = {3: 4.303, 5: 2.776, 7: 2.447, 9: 2.306, 15: 2.145}
+
+
+@dataclass(frozen=True)
+class Row:
+    job: str
+    inputs: tuple[str, ...]
+    target: float
+    memory: int | None = None
+    full_combine: bool = False
+    through_harness: bool = False
+    against_gnu_sort: bool = False
+
+
+ROWS = {
+    "zipf": Row("wordcount", ("zipf",), 2),
+    "uniform": Row("wordcount", ("uniform",), 2),
+    "gcide": Row("wordcount", ("gcide",), 2),
+    "source-tree": Row("wordcount", ("source-tree",), 2),
+    "cjk": Row("wordcount", ("cjk",), 2),
+    "uniform-64m": Row("wordcount", ("uniform",), 2, memory=64 << 20),
+    "urls": Row("wordcount", ("urls",), 1.5),
+    "zipf-full": Row("wordcount", ("zipf",), 2, full_combine=True),
+    "uniform-full": Row("wordcount", ("uniform",), 1.2, full_combine=True),
+    **{f"{job}-{text}": Row(job, (text,), 1.5) for job in ("group", "sort") for text in ("zipf", "uniform")},
+    **{f"gnu-sort-{text}": Row("sort", (text,), 3, 512 << 20, against_gnu_sort=True) for text in ("zipf", "uniform")},
+    **{f"integers-{keys}": Row("integers", (f"{keys}-integers",), 1.5) for keys in ("zipf", "uniform")},
+    "join-zipf": Row("join", ("zipf-integers", "1m-keys"), 1.5),
+    "join-uniform": Row("join", ("uniform-integers", "10m-keys"), 1.5),
+    **{f"harness-{text}": Row("wordcount", (text,), 1, through_harness=True) for text in ("zipf", "uniform", "gcide")},
+}
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    peak_rss: int
+    # None where the contestant checks its own answer, or is GNU sort.
+    answer: list[int] | None = None
+
+
+# Takes the seconds after which to give up.
+Contestant = Callable[[float], Measurement]
+
+
+def run_job(command: list[str | Path], timeout: float) -> Measurement:
+    report = json.loads(subprocess.run(command, capture_output=True, text=True, check=True, timeout=timeout).stdout)
+    if report["peak_rss"] > report.get("promise", math.inf):
+        sys.exit(f"{command} broke the memory promise: {report}")
+    return Measurement(report["seconds"], report["peak_rss"], report["answer"])
+
+
+def run_harness(path: Path, threads: int, timeout: float) -> Measurement:
+    options = [f"--input={path}", f"--threads={threads}", "--combine=adaptive", "--memory=512m", f"--reducers={threads}"]
+    output = subprocess.run([HARNESS, "run", "--json", *options], capture_output=True, check=True, timeout=timeout)
+    trial = json.loads(output.stdout)
+    return Measurement(trial["seconds"], trial["peak_rss_bytes"])
+
+
+def run_gnu_sort(path: Path, threads: int, memory: int | None, _timeout: float) -> Measurement:
+    started = time.perf_counter()
+    command = ["sort", f"--parallel={threads}", f"--buffer-size={memory}b", str(path)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"LC_ALL": "C"})
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{command} failed")
+    return Measurement(time.perf_counter() - started, usage.ru_maxrss << 10)
+
+
+def contestants(row: Row, paths: list[Path], threads: int) -> tuple[Contestant, dict[str, Contestant]]:
+    job: list[str | Path] = [row.job, *paths, f"--threads={threads}", *([f"--memory={row.memory}"] if row.memory else [])]
+    ours: Contestant = partial(run_job, [TARGET / "release" / "library-job", *job, *["--full-combine"] * row.full_combine])
+    if row.through_harness:
+        ours = partial(run_harness, paths[0], threads)
+    if row.against_gnu_sort:
+        return ours, {"GNU sort": partial(run_gnu_sort, paths[0], threads, row.memory)}
+    script = Path(__file__).with_name("peer.py")
+    return ours, {peer: partial(run_job, [sys.executable, script, peer, *job]) for peer in PEERS}
+
+
+def screen(peers: dict[str, Contestant], expected: list[int] | None) -> dict[str, Contestant]:
+    """The peers that give the right answer and are near the fastest. The others are named on stderr."""
+    seconds: dict[str, float] = {}
+    for name, peer in peers.items():
+        try:
+            # The allowance is for the peer's start-up and the untimed check.
+            result = peer(2 * min(seconds.values(), default=150) + 4)
+        except subprocess.TimeoutExpired:
+            outcome = "stopped, far behind"
+        except subprocess.CalledProcessError as failure:
+            outcome = f"failed: {failure.stderr.strip()[-200:]}"
+        else:
+            expected = expected or result.answer
+            if result.answer and result.answer != expected:
+                sys.exit(f"{name} answers {result.answer}, not {expected}")
+            seconds[name] = result.seconds
+            outcome = f"{result.seconds:.2f} s, {result.peak_rss >> 20} MiB"
+        print(f"  {name}: {outcome}", file=sys.stderr)
+    return {name: peers[name] for name in seconds if seconds[name] <= 1.25 * min(seconds.values())}
+
+
+def median_seconds(results: list[Measurement]) -> float:
+    return statistics.median(result.seconds for result in results)
+
+
+def compare(name: str, row: Row, paths: list[Path], threads: int, rounds: int) -> str:
+    ours, peers = contestants(row, paths, threads)
+    expected = ours(300).answer
+    finalists = [("ours", ours), *screen(peers, expected).items()]
+    if len(finalists) == 1:
+        sys.exit(f"no peer finished {name}")
+    results: dict[str, list[Measurement]] = {name: [] for name, _ in finalists}
+    for _ in range(rounds):
+        finalists.reverse()
+        for contestant, run in finalists:
+            results[contestant].append(run(300))
+    mine = results.pop("ours")
+    if any(result.answer != expected for result in mine):
+        sys.exit(f"our answers to {name} differ between runs")
+    peer, theirs = min(results.items(), key=lambda item: median_seconds(item[1]))
+    logs = [math.log(other.seconds / own.seconds) for own, other in zip(mine, theirs, strict=True)]
+    mean, margin = statistics.mean(logs), T_95[rounds] * statistics.stdev(logs) / math.sqrt(rounds)
+    size = sum(file.stat().st_size for path in paths for file in (path.iterdir() if path.is_dir() else [path]))
+
+    def figures(runs: list[Measurement]) -> str:
+        return f"{size / 1e6 / median_seconds(runs):.0f} | {max(run.peak_rss for run in runs) >> 20}"
+
+    ratio = f"{math.exp(mean):.2f} ({math.exp(mean - margin):.2f} to {math.exp(mean + margin):.2f})"
+    return f"| {name} | {size / 1e6:.0f} | {figures(mine)} | {peer} | {figures(theirs)} | {ratio} | {row.target:g} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: all of {', '.join(ROWS)}")
+    parser.add_argument("--rounds", type=int, default=5, choices=T_95)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=2027, help="of the generated inputs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"there is no row {', '.join(sorted(unknown))}; choose from {', '.join(ROWS)}")
+    inputs = Inputs(TARGET / "peers" / "inputs", HARNESS, arguments.seed)
+    print("| Row | MB | Our MB/s | Our MiB | Fastest peer | Its MB/s | Its MiB | Ratio (95% interval) | Target |")
+    print("|---|--:|--:|--:|---|--:|--:|---|--:|")
+    for name in arguments.rows or ROWS:
+        print(name, file=sys.stderr)
+        paths = [inputs.path(each) for each in ROWS[name].inputs]
+        print(compare(name, ROWS[name], paths, arguments.threads, arguments.rounds), flush=True)
+
+
+if __name__ == "__main__":
+    main()
