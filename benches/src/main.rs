@@ -118,8 +118,8 @@ fn run(context: &Context, job: Job, inputs: &[PathBuf]) -> Result<Answer> {
 
 fn integer_pairs(context: &Context, path: &PathBuf) -> PairRdd<u64, u64> {
     context.text_file(path).try_flat_map_to_pair(|line, out| {
-        let (key, value) = line.split_once('\t').ok_or("a line has no tab")?;
-        out(&key.parse()?, &value.parse()?);
+        let tab = line.bytes().rposition(|byte| byte == b'\t').ok_or("a line has no tab")?;
+        out(&line[..tab].parse()?, &line[tab + 1..].parse()?);
         Ok::<_, BoxError>(())
     })
 }

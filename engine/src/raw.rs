@@ -129,6 +129,15 @@ fn separator_mask<const N: usize>(bytes: &[u8], window: usize, separators: [u8; 
     mask >> (window - origin)
 }
 
+/// `extend_from_slice`, which for this kind of vector copies one byte at a time.
+#[inline]
+pub(crate) fn append(vector: &mut allocator_api2::vec::Vec<u8, Pages>, bytes: &[u8]) {
+    vector.reserve(bytes.len());
+    vector.spare_capacity_mut()[..bytes.len()].write_copy_of_slice(bytes);
+    // SAFETY: the bytes up to the new length are allocated, and have just been written.
+    unsafe { vector.set_len(vector.len() + bytes.len()) };
+}
+
 /// Allocations of this size and above are mapped from the kernel, where [`Pages`] can do that.
 pub(crate) const MAPPED_FROM: usize = if cfg!(target_os = "linux") { 128 << 10 } else { usize::MAX };
 
@@ -231,6 +240,13 @@ mod tests {
         fn text_is_checked_as_the_standard_library_does(bytes in prop::collection::vec(0x70..0x82u8, 0..20)) {
             let bytes = Box::<[u8]>::from(bytes);
             prop_assert_eq!(checked_str(&bytes).ok(), str::from_utf8(&bytes).ok());
+        }
+
+        #[test]
+        fn appending_equals_concatenating(pieces in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..40), 0..6)) {
+            let mut appended = allocator_api2::vec::Vec::new_in(Pages);
+            pieces.iter().for_each(|piece| append(&mut appended, piece));
+            prop_assert_eq!(appended.as_slice(), pieces.concat());
         }
 
         #[test]

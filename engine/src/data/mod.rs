@@ -79,6 +79,13 @@ pub trait Data: ToOwned<Owned: Send + Sync + 'static> + Send + Sync + 'static {
         None
     }
 
+    /// The value of an [`Encoded::Integer`], for a type that is encoded as one.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_integer(_bits: u64) -> Option<Self::Owned> {
+        None
+    }
+
     /// `partition_hash` from 15 bytes of zero-padded encoding and its length, which is 255 if it is
     /// longer, and whether it could be had that way. That is no `Option`, to leave callers no branch.
     #[doc(hidden)]
@@ -162,5 +169,5 @@ pub(crate) fn allocation(bytes: usize) -> usize {
 /// The first eight bytes, as a number that orders as they do.
 #[inline]
 pub(crate) fn bytes_prefix(bytes: &[u8]) -> u64 {
-    crate::raw::load_short(&bytes[..bytes.len().min(8)]).0.swap_bytes()
+    bytes.first_chunk().map_or_else(|| crate::raw::load_short(bytes).0.swap_bytes(), |first| u64::from_be_bytes(*first))
 }

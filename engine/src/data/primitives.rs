@@ -79,16 +79,6 @@ impl Data for [u8] {
     }
 }
 
-#[inline(always)]
-fn decode_integer(bytes: &[u8]) -> Result<u64, BoxError> {
-    match bytes {
-        // Most counts.
-        [byte] => Ok((*byte).into()),
-        _ if bytes.len() <= 8 => Ok(raw::load_short(bytes).0),
-        _ => Err("a number has more than 8 bytes".into()),
-    }
-}
-
 /// Small magnitudes become small numbers, whatever their sign.
 #[inline(always)]
 fn zigzag(value: i64) -> u64 {
@@ -119,8 +109,13 @@ macro_rules! integer {
 
             #[inline(always)]
             fn decode(bytes: &[u8]) -> Result<Cow<'_, Self>, BoxError> {
-                let $bits = decode_integer(bytes)?;
-                Ok(Cow::Owned($from.ok_or("a number is out of range")?))
+                let bits = (bytes.len() <= 8).then(|| raw::load_short(bytes).0);
+                Ok(Cow::Owned(bits.and_then(Self::from_integer).ok_or("a number is out of range")?))
+            }
+
+            #[inline(always)]
+            fn from_integer($bits: u64) -> Option<Self> {
+                $from
             }
 
             #[inline(always)]
@@ -136,8 +131,7 @@ macro_rules! integer {
 
             #[inline(always)]
             fn partition_hash_of_short(padded: &[u8; 16]) -> (i32, bool) {
-                let $bits = u64::from_le_bytes(padded.as_chunks().0[0]);
-                $from.map_or((0, false), |value: Self| (value.partition_hash(), true))
+                Self::from_integer(u64::from_le_bytes(padded.as_chunks().0[0])).map_or((0, false), |value| (value.partition_hash(), true))
             }
 
             #[inline(always)]

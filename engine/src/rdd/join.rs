@@ -7,7 +7,7 @@ use super::{Lineage, Node, PairRdd, shuffle::reduce_plan};
 use crate::{
     CoGroup, Data, Partitioner, Values,
     data::decoded,
-    shuffle::{Buckets, ExternalGrouper, ReduceInput, ShuffleDependency},
+    shuffle::{Buckets, ExternalGrouper, ReduceInput, ShuffleDependency, Tagged},
 };
 
 /// An example in which `$code` turns `names` and `ages` into `result`.
@@ -152,20 +152,17 @@ impl<K: ?Sized + 'static, V: Data + ?Sized, W: Data + ?Sized> PairRdd<K, CoGroup
     }
 }
 
-/// Encodes each value and appends its side, so that both sides can go through one shuffle.
 #[track_caller]
-fn tagged<K: Data + ?Sized, V: Data + ?Sized>(node: &Arc<Node<K, V>>, side: u8) -> Arc<Node<K, [u8]>> {
+fn tagged<K: Data + ?Sized, V: Data + ?Sized>(node: &Arc<Node<K, V>>, side: u8) -> Arc<Node<K, Tagged>> {
     let parent = node.clone();
     Node::new(
         node.context(),
         node.keyed_plan(["cogroup's left", "cogroup's right"][usize::from(side)]),
         move |task, partition, sink| {
-            let mut bytes = Vec::new();
+            let mut tagged = Tagged::default();
             parent.iterate(task, partition, &mut |key, value| {
-                bytes.clear();
-                value.encode(&mut bytes);
-                bytes.push(side);
-                sink(key, bytes.as_slice());
+                tagged.set(value, side);
+sink(key, &tagged);
             })
         },
     )

@@ -136,7 +136,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Shuffle<K, V> {
                     &*aggregator,
                     order.as_ref(),
                     |_, key, combiner| {
-                        sink(&decoded(key.bytes()), combiner);
+                        sink(&key.decode(), combiner);
                         task.check()
                     },
                 )

@@ -34,6 +34,29 @@ impl Batch {
 
     #[inline(always)]
     pub fn record<'a>(&'a self, index: usize, source: &'a [u8]) -> (Field<'a>, Field<'a>) {
-        (self.keys[index].of_source(source), self.values[index].of_source(source))
+        (self.keys[index % BATCH_RECORDS].of_source(source), self.values[index % BATCH_RECORDS].of_source(source))
+    }
+}
+
+/// Sets some records of a batch aside for a pass of their own, where a branch would be mispredicted.
+pub(super) struct Positions {
+    positions: [u8; BATCH_RECORDS],
+    len: usize,
+}
+
+impl Positions {
+    pub fn new() -> Self {
+        Positions { positions: [0; BATCH_RECORDS], len: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add_if(&mut self, position: usize, is_wanted: bool) {
+        self.positions[self.len % BATCH_RECORDS] = position as u8;
+        self.len += usize::from(is_wanted);
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.positions[..self.len].iter().map(|&position| usize::from(position) % BATCH_RECORDS)
     }
 }

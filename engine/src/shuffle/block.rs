@@ -6,7 +6,7 @@ use super::{
     packed::{Field, Packed},
     record,
 };
-use crate::{Data, Result, TaskContext, disk};
+use crate::{Data, Result, TaskContext, disk, memory::{Growable, PageVec}, raw};
 
 pub(crate) use super::compression::Codec;
 
@@ -82,11 +82,11 @@ impl BlockSink for BlockFile {
 }
 
 /// Writes blocks to memory, with a stamp of 0.
-impl BlockSink for crate::memory::PageVec<u8> {
+impl BlockSink for PageVec<u8> {
     fn write_block(&mut self, header: Header, stored: &[u8]) -> Result<()> {
-        crate::memory::Growable::grow(self, Header::BYTES + stored.len());
-        self.extend_from_slice(&header.to_bytes(0));
-        self.extend_from_slice(stored);
+        self.grow(Header::BYTES + stored.len());
+        raw::append(self, &header.to_bytes(0));
+        raw::append(self, stored);
         Ok(())
     }
 }

@@ -79,7 +79,7 @@ where
         let (batch, mut at) = (&mut *self.batch, 0);
         while batch.refill(block, &mut at) {
             let keys = &self.map.look_ahead(batch, block);
-            let value = |record: usize| decoded::<V>(batch.values[record].bytes(block));
+            let value = |record: usize| batch.record(record, block).1.decode::<V>();
             self.spiller.insert(&mut self.map, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;
         }
         Ok(())

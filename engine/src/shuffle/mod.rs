@@ -29,6 +29,7 @@ pub(crate) mod record;
 mod runs;
 mod spill_rule;
 mod spiller;
+mod tagged;
 mod values;
 mod writer;
 
@@ -42,4 +43,5 @@ pub(crate) use ordering::Order;
 pub use partitioner::Partitioner;
 pub(crate) use reader::{BucketSink, ReduceInput};
 pub use spill_rule::SpillRule;
+pub(crate) use tagged::Tagged;
 pub use values::{CoGroup, Values};

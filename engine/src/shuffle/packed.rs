@@ -1,12 +1,12 @@
 //! An encoded key or value in 16 bytes.
 
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     Data,
-    data::{Encoded, integer_len},
+    data::{Encoded, decoded, integer_len},
     limits, raw,
 };
 
@@ -165,6 +165,15 @@ impl Packed {
         }
     }
 
+    /// Starts to fetch a long string.
+    #[inline(always)]
+    pub fn prefetch_bytes(&self, source: &[u8]) {
+        if !self.is_short() {
+            let start = (self.high() & OFFSET_BITS) as usize;
+            [0, self.len() / 2, self.len() - 1].into_iter().for_each(|at| raw::prefetch(source, start + at));
+        }
+    }
+
     #[inline(always)]
     pub fn of_source<'a>(&'a self, source: &'a [u8]) -> Field<'a> {
         Field { packed: self, source }
@@ -219,5 +228,10 @@ impl<'a> Field<'a> {
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         self.packed.bytes(self.source)
+    }
+
+    #[inline(always)]
+    pub fn decode<T: Data + ?Sized>(self) -> Cow<'a, T> {
+        T::from_integer(self.packed.low()).map_or_else(|| decoded(self.bytes()), Cow::Owned)
     }
 }

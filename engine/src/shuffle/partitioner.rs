@@ -4,7 +4,7 @@ use std::{marker::PhantomData, sync::Arc};
 
 use super::{
     Buckets, KeyOrdering,
-    batch::BATCH_RECORDS,
+    batch::Positions,
     packed::Packed,
     range_bounds::{Bounds, RangeBounds},
 };
@@ -132,17 +132,13 @@ fn partition_by_hash<K: Data + ?Sized>(keys: &[Packed], source: &[u8], partition
     if partitions == 1 {
         return out.fill(0);
     }
-    // The few keys that need the slow way are set aside, as a branch for them would be mispredicted.
-    let (mut slow, mut slow_keys) = ([0; BATCH_RECORDS], 0);
+    let mut slow = Positions::new();
     for (at, (key, hash)) in keys.iter().zip(out.iter_mut()).enumerate() {
         let (quick, is_right) = key.quick_partition_hash::<K>();
         *hash = quick as u32;
-        slow[slow_keys % BATCH_RECORDS] = at as u8;
-        slow_keys += usize::from(!is_right);
+        slow.add_if(at, !is_right);
     }
-    for &at in &slow[..slow_keys] {
-        out[usize::from(at)] = K::partition_hash_of_encoding(keys[usize::from(at)].bytes(source)) as u32;
-    }
+    slow.iter().for_each(|at| out[at] = K::partition_hash_of_encoding(keys[at].bytes(source)) as u32);
     if partitions.is_power_of_two() {
         out.iter_mut().for_each(|hash| *hash &= partitions - 1);
     } else {

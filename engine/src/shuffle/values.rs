@@ -1,12 +1,13 @@
 //! The values of one key, as grouping hands them to the caller.
 
-use std::{marker::PhantomData, ops::Range, rc::Rc};
+use std::{borrow::Cow, marker::PhantomData, ops::Range, rc::Rc};
 
 use super::{cursor::Run, packed::Field, record};
 use crate::{
     Data, Result, TaskContext,
     data::{decoded, varint},
     memory::{Growable, PageVec},
+    raw,
 };
 
 /// All values of one key. They may be more than fit in memory: then they are read back from disk.
@@ -47,13 +48,13 @@ impl<V: Data + ?Sized> Values<V> {
     /// be called again. If the values cannot be read, it returns early and the task fails.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(&V)) {
-        self.group.for_each(|bytes| visit(&decoded(bytes)));
+        self.group.for_each(|value| visit(&value));
     }
 
     /// Copies the values into memory that does not count against the budget.
     pub fn to_vec(&self) -> Vec<V::Owned> {
         let mut values = Vec::with_capacity(self.len() as usize);
-        self.group.for_each(|bytes| values.push(decoded::<V>(bytes).into_owned()));
+        self.group.for_each(|value: Cow<V>| values.push(value.into_owned()));
         values
     }
 }
@@ -79,16 +80,17 @@ pub(crate) struct Group {
 
 impl Group {
     #[inline]
-    fn for_each(&self, mut visit: impl FnMut(&[u8])) {
-        let mut visit = |value: &[u8]| visit(&value[..value.len() - self.tag_bytes]);
+    fn for_each<V: Data + ?Sized>(&self, mut visit: impl FnMut(Cow<V>)) {
+        let untagged = |bytes: &[u8]| bytes.len() - self.tag_bytes;
         if let Some(on_disk) = &self.on_disk {
-            self.task.guard(|| self.read_back(&on_disk.0, &mut visit));
+            self.task.guard(|| self.read_back(&on_disk.0, &mut |bytes| visit(decoded(&bytes[..untagged(bytes)]))));
         }
-        for value in self.in_memory.clone() {
-            if self.task.has_ended() {
-                break;
-            }
-            visit(self.list.get(value as usize));
+        for position in self.in_memory.clone().take_while(|_| !self.task.has_ended()) {
+            let integer = self.list.handles.get(position as usize).and_then(|handle| handle.word(self.tag_bytes));
+            visit(integer.and_then(V::from_integer).map(Cow::Owned).unwrap_or_else(|| {
+                let bytes = self.list.get(position as usize);
+                decoded(&bytes[..untagged(bytes)])
+            }));
         }
     }
 
@@ -106,6 +108,15 @@ impl Group {
 pub(crate) struct Handle([u8; 8]);
 
 const LONG: u8 = 0xff;
+
+impl Handle {
+    /// A short value as a little-endian number, without its last `tag_bytes`.
+    #[inline(always)]
+    fn word(self, tag_bytes: usize) -> Option<u64> {
+        let len = usize::from(self.0[7]);
+        (len < 8).then(|| u64::from_le_bytes(self.0) & ((1 << (8 * (len - tag_bytes))) - 1))
+    }
+}
 
 /// Encoded values, by position.
 pub(crate) struct ValueList {
@@ -145,8 +156,8 @@ impl ValueList {
         let offset = self.long_values.len() as u64;
         let mut length = [0; varint::MAX_BYTES];
         let width = varint::put(value.packed.len(), &mut length);
-        self.long_values.extend_from_slice(&length[..width]);
-        self.long_values.extend_from_slice(value.bytes());
+        raw::append(&mut self.long_values, &length[..width]);
+        raw::append(&mut self.long_values, value.bytes());
         Handle((offset | u64::from(LONG) << 56).to_le_bytes())
     }
 

@@ -21,7 +21,7 @@ use super::{
     spiller::{Spiller, write_collection},
 };
 use crate::{
-    Aggregator, Combine, Data, Phase, Result, Side, SpillCause, TaskContext, data::decoded, memory::Budget, rdd::Node,
+    Aggregator, Combine, Data, Phase, Result, Side, SpillCause, TaskContext, memory::Budget, rdd::Node,
 };
 
 /// A batch is cut short when its long keys and values reach this size.
@@ -262,5 +262,5 @@ impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
 
 #[inline(always)]
 fn staged<'a, V: Data + ?Sized>(copies: &'a [V::Owned], batch: &'a Batch, source: &'a [u8], at: usize) -> Cow<'a, V> {
-    if needs_drop::<V::Owned>() { decoded(batch.values[at].bytes(source)) } else { Cow::Borrowed(copies[at].borrow()) }
+    if needs_drop::<V::Owned>() { batch.record(at, source).1.decode() } else { Cow::Borrowed(copies[at].borrow()) }
 }

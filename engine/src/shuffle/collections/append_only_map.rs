@@ -10,10 +10,10 @@ use super::TOO_LARGE;
 use crate::{
     Result,
     memory::{Growable, PageVec},
-    raw::{prefetch, prefetch_whole},
+    raw::{self, prefetch, prefetch_whole},
     shuffle::{
         Order,
-        batch::{BATCH_RECORDS, Batch},
+        batch::{BATCH_RECORDS, Batch, Positions},
         packed::{Field, Packed},
         partitioner::Router,
     },
@@ -76,30 +76,28 @@ impl<S> AppendOnlyMap<S> {
     #[inline(never)]
     pub fn look_ahead<'a>(&self, batch: &'a Batch, source: &'a [u8]) -> Keys<'a> {
         let (mut probes, mut guesses) = ([(0, 0); BATCH_RECORDS], [0; BATCH_RECORDS]);
-        let (mut long_keys, mut long_len) = ([0; BATCH_RECORDS], 0);
+        let mut long_keys = Positions::new();
         for (at, (key, probe)) in batch.keys[..batch.len].iter().zip(&mut probes).enumerate() {
             let hash = key.table_hash();
             *probe = ((hash >> shift_for(&self.index)) as u32, hash as u32);
             prefetch(&self.index, probe.0 as usize);
-            long_keys[long_len % BATCH_RECORDS] = at as u8;
-            long_len += usize::from(!key.is_short());
+            long_keys.add_if(at, !key.is_short());
         }
         for (guess, &(position, tag)) in guesses[..batch.len].iter_mut().zip(&probes) {
-            *guess = self.guess(position, tag);
+            *guess = self.guess(position as usize, tag);
             prefetch_whole(&self.entries, *guess as usize);
         }
-        for entry in long_keys[..long_len].iter().filter_map(|&at| self.entries.get(guesses[usize::from(at)] as usize))
+        for entry in long_keys.iter().filter_map(|at| self.entries.get(guesses[at] as usize))
         {
-            let bytes = entry.key.bytes(&self.long_keys);
-            [0, bytes.len() / 2, bytes.len()].into_iter().for_each(|at| prefetch(bytes, at));
+            entry.key.prefetch_bytes(&self.long_keys);
         }
         Keys { packed: &batch.keys, source, guesses }
     }
 
     /// The entry that has `tag` in the four slots from `position`, where a key nearly always is, or else 0.
     #[inline(always)]
-    fn guess(&self, position: u32, tag: u32) -> u32 {
-        let Some(&slots) = self.index.get(position as usize..).and_then(<[u32]>::first_chunk) else { return 0 };
+    fn guess(&self, position: usize, tag: u32) -> u32 {
+        let Some(&slots) = self.index.get(position..).and_then(<[u32]>::first_chunk) else { return 0 };
         let (slots, tag_bits) = (u32x4::from_array(slots), u32x4::splat((self.index.len() as u32).wrapping_neg()));
         let has_tag = ((slots ^ u32x4::splat(tag)) & tag_bits).simd_eq(u32x4::splat(0));
         (slots & has_tag & !tag_bits).reduce_add().saturating_sub(1)
@@ -150,7 +148,7 @@ impl<S> AppendOnlyMap<S> {
     fn keep_long_key(&mut self, key: &Packed, source: &[u8]) -> Option<Packed> {
         let offset = self.long_keys.len();
         (self.long_keys.capacity() - offset >= key.len()).then(|| {
-            self.long_keys.extend_from_slice(key.bytes(source));
+            raw::append(&mut self.long_keys, key.bytes(source));
             key.moved_to(offset)
         })
     }
@@ -238,6 +236,7 @@ impl<S> AppendOnlyMap<S> {
             for at in start..end {
                 if let Some(&ahead) = order.get(at + 24) {
                     prefetch_whole(entries, ahead as usize);
+                    entries[order[at + 8] as usize].key.prefetch_bytes(&self.long_keys);
                 }
                 let entry = &entries[order[at] as usize];
                 visit(segment as u32, entry.key.of_source(&self.long_keys), &entry.state)?;

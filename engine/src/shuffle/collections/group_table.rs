@@ -17,6 +17,7 @@ use crate::{
         batch::{BATCH_RECORDS, Batch},
         block::RecordWriter,
         packed::{Field, Packed},
+        tagged::Tagged,
         values::{Handle, ValueList},
     },
 };
@@ -26,7 +27,7 @@ pub(crate) struct Grouping<'a> {
     pub values: &'a [Packed; BATCH_RECORDS],
 }
 
-/// With two `SIDES`, a value's last byte says which side it is from.
+/// With two `SIDES`, a value's last byte says which side it is from: see [`Tagged`].
 pub(crate) struct GroupTable<const SIDES: usize> {
     /// How many values each side of a key has; after `arrange`, also where they are.
     map: AppendOnlyMap<[Range<u32>; SIDES]>,
@@ -60,7 +61,7 @@ impl<const SIDES: usize> GroupTable<SIDES> {
     }
 
     pub fn side_of(value: &[u8]) -> usize {
-        if SIDES == 1 { 0 } else { value[value.len() - 1].into() }
+        if SIDES == 1 { 0 } else { Tagged::side_of(value) }
     }
 
     /// Empties the table into `visit`, which gets each side's range of the list.

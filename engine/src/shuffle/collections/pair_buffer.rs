@@ -95,7 +95,7 @@ impl PairBuffer {
     fn insert_short(&mut self, routed: &Routed, records: Range<usize>) -> usize {
         let (arena, tails) = (self.arena.as_mut_slice(), self.tails.as_mut_slice());
         let fits = |&record: &usize| {
-            let (key, value) = routed.batch.record(record % BATCH_RECORDS, &[]);
+            let (key, value) = routed.batch.record(record, &[]);
             let tail = &mut tails[routed.segments[record % BATCH_RECORDS] as usize];
             let fits = record::is_short(key, value) && tail.limit - tail.at >= record::SHORT_ROOM as u32;
             if fits {
