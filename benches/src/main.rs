@@ -97,7 +97,9 @@ fn run(context: &Context, job: Job, inputs: &[PathBuf]) -> Result<Answer> {
         Job::Sort => {
             let partitions = lines.sort().run_job(|_, lines| {
                 let mut sums: Answer = [0; 3];
-                lines.for_each(|line| sums = add(sums, [(!line.is_empty()).into(), line.len() as u64, sums[0] * line.len() as u64]));
+                lines.for_each(|line| {
+                    sums = add(sums, [(!line.is_empty()).into(), line.len() as u64, sums[0] * line.len() as u64])
+                });
                 sums
             })?;
             // The last sum weighs each line's length by its position.

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::hint::select_unpredictable;
+use std::{cell::Cell, hint::select_unpredictable};
 
 /// Asks for the cache line of `items[index]`. The index may be out of bounds.
 #[inline(always)]
@@ -61,6 +61,36 @@ pub(crate) fn load_short(bytes: &[u8]) -> (u64, u64) {
     let beginning = u64::from(first) | u64::from(second) << 8 | u64::from(u32::from_le(head));
     let low = beginning | ending.wrapping_shr(64 - 8 * low_len as u32);
     (low, u64::from_le(high).wrapping_shr(128 - 8 * len as u32))
+}
+
+thread_local! {
+    /// The start of the bytes being lent, and at how many of them a 16-byte load may start.
+    static LENT: Cell<(*const u8, usize)> = const { Cell::new((std::ptr::null(), 0)) };
+}
+
+/// Runs `body`, during which [`load_around`] may read anywhere in `bytes`.
+pub(crate) fn lend<R>(bytes: &[u8], body: impl FnOnce() -> R) -> R {
+    struct Restore((*const u8, usize));
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            LENT.set(self.0);
+        }
+    }
+    let _restore = Restore(LENT.replace((bytes.as_ptr(), bytes.len().saturating_sub(15))));
+    body()
+}
+
+/// The 16 bytes that start where `part` does, if they lie within the bytes being lent.
+///
+/// Most keys are parts of the input's current chunk. Reading on into the chunk takes one load,
+/// where `load_short`, which knows only the key, takes forty instructions.
+#[inline(always)]
+pub(crate) fn load_around(part: &[u8]) -> Option<[u8; 16]> {
+    let (start, starts) = LENT.get();
+    let offset = part.as_ptr().addr().wrapping_sub(start.addr());
+    // SAFETY: `lend` is further up this thread's stack and holds a shared borrow of the bytes at
+    // `start`, of which at least 16 follow `offset`.
+    (offset < starts).then(|| unsafe { start.add(offset).cast::<[u8; 16]>().read() })
 }
 
 /// `str::from_utf8`, without its loop for the short ASCII text that most keys are.
@@ -129,13 +159,13 @@ fn separator_mask<const N: usize>(bytes: &[u8], window: usize, separators: [u8; 
     mask >> (window - origin)
 }
 
-/// `extend_from_slice`, which for this kind of vector copies one byte at a time.
+/// `extend_from_slice`, which for this kind of vector copies one item at a time.
 #[inline]
-pub(crate) fn append(vector: &mut allocator_api2::vec::Vec<u8, Pages>, bytes: &[u8]) {
-    vector.reserve(bytes.len());
-    vector.spare_capacity_mut()[..bytes.len()].write_copy_of_slice(bytes);
-    // SAFETY: the bytes up to the new length are allocated, and have just been written.
-    unsafe { vector.set_len(vector.len() + bytes.len()) };
+pub(crate) fn append<T: Copy>(vector: &mut allocator_api2::vec::Vec<T, Pages>, items: &[T]) {
+    vector.reserve(items.len());
+    vector.spare_capacity_mut()[..items.len()].write_copy_of_slice(items);
+    // SAFETY: the items up to the new length are allocated, and have just been written.
+    unsafe { vector.set_len(vector.len() + items.len()) };
 }
 
 /// Allocations of this size and above are mapped from the kernel, where [`Pages`] can do that.
@@ -247,6 +277,16 @@ mod tests {
             let mut appended = allocator_api2::vec::Vec::new_in(Pages);
             pieces.iter().for_each(|piece| append(&mut appended, piece));
             prop_assert_eq!(appended.as_slice(), pieces.concat());
+        }
+
+        #[test]
+        fn only_lent_bytes_are_loaded_around_a_part(bytes in prop::collection::vec(any::<u8>(), 0..40), at in 0..40usize) {
+            let (bytes, other) = (Box::<[u8]>::from(bytes), [0; 32]);
+            let part = &bytes[at.min(bytes.len())..];
+            prop_assert_eq!(lend(&bytes, || load_around(&part[..0])), part.first_chunk().copied());
+            prop_assert_eq!(lend(&bytes, || load_around(&other)), None);
+            prop_assert!(std::panic::catch_unwind(|| lend(&bytes, || std::panic::resume_unwind(Box::new(())))).is_err());
+            prop_assert_eq!(load_around(part), None);
         }
 
         #[test]

@@ -17,10 +17,23 @@ use crate::{
 /// Small enough to stay in the L2 cache beside a shuffle's hot keys.
 const CHUNK_BYTES: usize = 64 << 10;
 
+/// A task that only wants a sample reads a thirty-second of each stretch of this size.
+const SKIM_STRIDE: u64 = 256 << 10;
+
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// Calls `sink` with each line and the offset of its first byte.
 pub(crate) fn read_lines(task: &TaskContext, split: &Split, sink: &mut dyn FnMut(&u64, &str)) -> Result<()> {
+    if !task.is_skimming() || Codec::of(&split.path).is_some() {
+        return read_all_lines(task, split, sink);
+    }
+    (0..split.length).step_by(SKIM_STRIDE as usize).try_for_each(|at| {
+        let length = (split.length - at).min(SKIM_STRIDE).div_ceil(32);
+        read_all_lines(task, &Split { path: split.path.clone(), start: split.start + at, length }, sink)
+    })
+}
+
+fn read_all_lines(task: &TaskContext, split: &Split, sink: &mut dyn FnMut(&u64, &str)) -> Result<()> {
     let mut chunks = Chunks::open(task, split)?;
     if split.start > 0 && !chunks.skip_line()? {
         return Ok(());
@@ -36,7 +49,7 @@ pub(crate) fn read_lines(task: &TaskContext, split: &Split, sink: &mut dyn FnMut
             }
         };
         match simdutf8::basic::from_utf8(&chunk[bom..]) {
-            Ok(text) => split_text(text, emit),
+            Ok(text) => raw::lend(chunk, || split_text(text, emit)),
             Err(_) => split_bytes(&chunk[bom..], |start, bytes| {
                 let line = String::from_utf8_lossy(bytes);
                 invalid += u64::from(line.as_bytes() != bytes);

@@ -27,6 +27,7 @@ pub struct PairRecords<K: ?Sized, V: ?Sized> {
 
 impl<K: ?Sized + 'static, V: ?Sized + 'static> PairRecords<K, V> {
     pub(super) fn new(node: &Arc<Node<K, V>>, task: &TaskContext, partition: usize) -> Self {
+        task.set_skimming(false);
         PairRecords { node: node.clone(), task: task.clone(), partition }
     }
 

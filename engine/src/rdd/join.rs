@@ -162,7 +162,7 @@ fn tagged<K: Data + ?Sized, V: Data + ?Sized>(node: &Arc<Node<K, V>>, side: u8) 
             let mut tagged = Tagged::default();
             parent.iterate(task, partition, &mut |key, value| {
                 tagged.set(value, side);
-sink(key, &tagged);
+                sink(key, &tagged);
             })
         },
     )

@@ -124,6 +124,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Cache<K, V> {
                 lock(slot).take_if(|_| !matches!(error, Error::Interrupted));
             });
         }
+        task.set_skimming(false);
         let grant = Some(self.reserve.empty_grant());
         let stored = Stored::write(task, "cache", grant, |copy| (recipe.compute)(task, partition, copy), sink)?;
         lock(slot).get_or_insert(Arc::new(stored));

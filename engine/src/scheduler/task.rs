@@ -52,6 +52,7 @@ struct State {
     job: Arc<JobState>,
     info: TaskInfo,
     partition: Cell<usize>,
+    is_skimming: Cell<bool>,
     budget: Budget,
     /// How many reasons there are to stop: a failure, and each sink that has had enough.
     stops: Cell<u32>,
@@ -121,6 +122,7 @@ impl TaskContext {
             job: job.clone(),
             info,
             partition: Cell::new(info.partition),
+            is_skimming: Cell::new(false),
             budget,
             stops: Cell::new(0),
             failure: RefCell::default(),
@@ -228,6 +230,16 @@ impl TaskContext {
 
     pub(crate) fn set_partition(&self, partition: usize) {
         self.0.partition.set(partition);
+    }
+
+    /// Whether sources may leave most of their records out, because the task only takes a sample.
+    pub(crate) fn is_skimming(&self) -> bool {
+        self.0.is_skimming.get()
+    }
+
+    /// Whatever needs a whole partition, as a cache does, turns this off before it asks for one.
+    pub(crate) fn set_skimming(&self, is_skimming: bool) {
+        self.0.is_skimming.set(is_skimming);
     }
 
     /// What each of the task's sorters may hold.

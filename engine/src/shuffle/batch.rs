@@ -13,23 +13,51 @@ pub(super) struct Batch {
     pub keys: [Packed; BATCH_RECORDS],
     pub values: [Packed; BATCH_RECORDS],
     pub len: usize,
+    pub long_keys: Positions,
 }
 
 impl Batch {
     pub fn new() -> Self {
-        Batch { keys: [Packed::default(); BATCH_RECORDS], values: [Packed::default(); BATCH_RECORDS], len: 0 }
+        let empty = [Packed::default(); BATCH_RECORDS];
+        Batch { keys: empty, values: empty, len: 0, long_keys: Positions::new() }
+    }
+
+    pub fn clear(&mut self) {
+        (self.len, self.long_keys.len) = (0, 0);
+    }
+
+    pub fn push(&mut self, key: Packed, value: Packed) {
+        self.long_keys.add_if(self.len, !key.is_short());
+        (self.keys[self.len], self.values[self.len]) = (key, value);
+        self.len += 1;
+    }
+
+    /// Must come before a table or a bucket is chosen for the keys.
+    pub fn hash_long_keys(&mut self, source: &[u8]) {
+        self.long_keys.iter().for_each(|at| self.keys[at].add_hash(source));
     }
 
     /// Takes the records from `*at` on that fit, with `block` as their source. False at the block's end.
-    #[inline]
+    #[inline(never)]
     pub fn refill(&mut self, block: &[u8], at: &mut usize) -> bool {
-        let (mut next, mut len) = (*at, 0);
-        while next < block.len() && len < BATCH_RECORDS {
-            (self.keys[len], self.values[len], next) = record::unpack(block, next);
-            len += 1;
+        self.clear();
+        loop {
+            let (mut next, mut len) = (*at, self.len);
+            while len < BATCH_RECORDS
+                && let Some(unpacked) = record::unpack_short(block, next)
+            {
+                (self.keys[len], self.values[len], next) = unpacked;
+                len += 1;
+            }
+            (*at, self.len) = (next, len);
+            if len == BATCH_RECORDS || next == block.len() {
+                self.hash_long_keys(block);
+                return len > 0;
+            }
+            let (key, value) = record::parse(block, next);
+            *at = value.end;
+            self.push(Packed::within(block, key), Packed::within(block, value));
         }
-        (*at, self.len) = (next, len);
-        len > 0
     }
 
     #[inline(always)]

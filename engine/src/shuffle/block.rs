@@ -6,7 +6,11 @@ use super::{
     packed::{Field, Packed},
     record,
 };
-use crate::{Data, Result, TaskContext, disk, memory::{Growable, PageVec}, raw};
+use crate::{
+    Data, Result, TaskContext, disk,
+    memory::{Growable, PageVec},
+    raw,
+};
 
 pub(crate) use super::compression::Codec;
 

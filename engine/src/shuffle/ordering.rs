@@ -112,12 +112,12 @@ impl Order {
     }
 
     /// Sorts the numbers in `items` by their keys. The first of each pair is scratch space.
-    pub fn sort<'a>(&self, items: &mut [(u64, u32)], key: &impl Fn(u32) -> &'a [u8]) {
+    pub fn sort<'a>(&self, items: &mut [(u64, u32)], key: &dyn Fn(u32) -> &'a [u8]) {
         self.sort_from(0, items, key);
     }
 
     /// Keys that are sorted as bytes and agree in a prefix, as URLs do, go on with the next eight bytes.
-    fn sort_from<'a>(&self, depth: usize, items: &mut [(u64, u32)], key: &impl Fn(u32) -> &'a [u8]) {
+    fn sort_from<'a>(&self, depth: usize, items: &mut [(u64, u32)], key: &dyn Fn(u32) -> &'a [u8]) {
         for (prefix, number) in items.iter_mut() {
             *prefix = self.prefix(key(*number).get(depth..).unwrap_or_default());
         }

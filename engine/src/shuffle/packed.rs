@@ -12,6 +12,8 @@ use crate::{
 
 /// The last byte of a long string's handle. A short string has its length there.
 const LONG: u64 = 0xff;
+/// The same in a table. As the two differ, equal words always mean equal short keys.
+const LONG_IN_TABLE: u64 = 0xfe;
 const OFFSET_BITS: u64 = (1 << 56) - 1;
 
 /// Up to 15 bytes, padded with zeros, and their length. A longer string lies whole in some *source*
@@ -38,37 +40,32 @@ impl Packed {
         Packed::of_words(low, high | (bytes.len() as u64) << 56)
     }
 
-    /// Packs a value, with `staging` as its source.
+    /// Packs a key or a value, with `staging` as its source.
     #[inline(always)]
     pub fn of<T: Data + ?Sized>(value: &T, staging: &mut Vec<u8>) -> Packed {
-        Packed::at_hand(value).unwrap_or_else(|| Packed::staged::<T, false>(value, staging))
+        Packed::at_hand(value).unwrap_or_else(|| Packed::staged(value, staging))
     }
 
-    /// As `of`, with the hash that tables and buckets need of a long key.
+    /// Packs what is short and needs no encoding, without a call.
     #[inline(always)]
-    pub fn of_key<T: Data + ?Sized>(key: &T, staging: &mut Vec<u8>) -> Packed {
-        Packed::at_hand(key).unwrap_or_else(|| Packed::staged::<T, true>(key, staging))
-    }
-
-    #[inline(always)]
-    fn at_hand<T: Data + ?Sized>(value: &T) -> Option<Packed> {
+    pub fn at_hand<T: Data + ?Sized>(value: &T) -> Option<Packed> {
         match value.encoded()? {
             Encoded::Integer(bits) => Some(Packed::of_words(bits, (integer_len(bits) as u64) << 56)),
-            Encoded::Bytes(bytes) => (bytes.len() < 16).then(|| Packed::short(bytes)),
+            Encoded::Bytes(bytes) if bytes.len() < 16 => Some(match raw::load_around(bytes) {
+                Some(around) => Packed::first_of(&around, bytes.len()),
+                None => Packed::short(bytes),
+            }),
+            Encoded::Bytes(_) => None,
         }
     }
 
     #[inline(never)]
-    fn staged<T: Data + ?Sized, const IS_KEY: bool>(value: &T, staging: &mut Vec<u8>) -> Packed {
+    fn staged<T: Data + ?Sized>(value: &T, staging: &mut Vec<u8>) -> Packed {
         let start = staging.len();
         value.encode(staging);
         let packed = Packed::within(staging, start..staging.len());
         if packed.is_short() {
             staging.truncate(start);
-        } else if IS_KEY {
-            // Bytes that have just been copied are slow to read back.
-            let original = if let Some(Encoded::Bytes(bytes)) = value.encoded() { bytes } else { &staging[start..] };
-            return packed.with_hash_of(original);
         }
         packed
     }
@@ -81,13 +78,6 @@ impl Packed {
             // A length past the limit is kept there, for the record's writer to refuse.
             len => Packed::of_words(len.min(limits::RECORD_BYTES + 1) as u64, LONG << 56 | range.start as u64),
         }
-    }
-
-    /// As `within`, for a key.
-    #[inline(always)]
-    pub fn key_within(source: &[u8], range: Range<usize>) -> Packed {
-        let packed = Packed::within(source, range.clone());
-        if packed.is_short() { packed } else { packed.with_hash_of(&source[range]) }
     }
 
     /// Packs the first `len < 16` of `bytes`.
@@ -109,14 +99,15 @@ impl Packed {
         Packed::of_words(word(0), word(1))
     }
 
-    #[inline(never)]
-    fn with_hash_of(self, bytes: &[u8]) -> Packed {
-        Packed::of_words(self.low() | xxh3_64(bytes) << 32, self.high())
+    /// Gives a long key the hash that tables and buckets need.
+    #[inline]
+    pub fn add_hash(&mut self, source: &[u8]) {
+        *self = Packed::of_words(self.len() as u64 | xxh3_64(self.bytes(source)) << 32, self.high());
     }
 
-    /// The same long string, copied to `offset` of another source.
+    /// The same long string, copied to `offset` of a table's own source.
     pub fn moved_to(&self, offset: usize) -> Packed {
-        Packed::of_words(self.low(), LONG << 56 | offset as u64)
+        Packed::of_words(self.low(), LONG_IN_TABLE << 56 | offset as u64)
     }
 
     #[inline(always)]
@@ -129,7 +120,7 @@ impl Packed {
         u64::from_le(self.high)
     }
 
-    /// The length if the string is short, else 255.
+    /// The length if the string is short, else at least 254.
     #[inline(always)]
     pub fn tag(&self) -> usize {
         (self.high() >> 56) as usize
@@ -179,10 +170,16 @@ impl Packed {
         Field { packed: self, source }
     }
 
+    /// `same_key` for a key in a table and one outside it, but false if they are long.
+    #[inline(always)]
+    pub fn same_short_key(&self, other: &Packed) -> bool {
+        (self.low ^ other.low) | (self.high ^ other.high) == 0
+    }
+
     #[inline(always)]
     pub fn same_key(&self, source: &[u8], other: &Packed, other_source: &[u8]) -> bool {
         if other.is_short() {
-            (self.low() ^ other.low()) | (self.high() ^ other.high()) == 0
+            self.same_short_key(other)
         } else {
             self.low() == other.low() && !self.is_short() && self.bytes(source) == other.bytes(other_source)
         }
@@ -205,7 +202,8 @@ impl Packed {
     /// count upwards, which one alone leaves in stripes.
     #[inline(always)]
     fn hash(&self, low_seed: u64, high_seed: u64) -> u64 {
-        let high = std::hint::select_unpredictable(self.is_short(), self.high(), LONG << 56);
+        // A long key's second word says where it lies, and so must not count.
+        let high = self.high() | (self.high() as i64 >> 63) as u64;
         let product = u128::from(self.low() ^ low_seed) * u128::from(high ^ high_seed);
         (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }

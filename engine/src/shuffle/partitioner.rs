@@ -161,6 +161,11 @@ impl Router {
         (self.partitions as usize) << self.bucket_bits
     }
 
+    /// Whether `route` needs long keys to have their hashes.
+    pub fn hashes_keys(&self) -> bool {
+        self.buckets == Buckets::Hashed
+    }
+
     /// `turn` is the position of the first key among those dealt out in turn.
     pub fn route(&self, keys: &[Packed], source: &[u8], turn: u64, segments: &mut [u32]) -> Result<()> {
         let segments = &mut segments[..keys.len()];

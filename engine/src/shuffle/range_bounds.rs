@@ -17,6 +17,9 @@ use crate::{
 const KEYS_PER_SEGMENT: usize = 16;
 const MOST_SAMPLE_BYTES: usize = 4 << 20;
 
+/// Smaller inputs are read whole for their sample.
+const SKIMMED_FROM: u64 = 32 << 20;
+
 /// A longer key is cut to this as a bound, where keys sort as bytes. Otherwise it is not sampled.
 const MOST_KEY_BYTES: usize = 4 << 10;
 
@@ -42,6 +45,7 @@ impl RangeBounds {
                 let mut samples: Vec<_> = (0..tasks).map(|_| None).collect();
                 let sample = |task: &crate::TaskContext| {
                     let mut sample = Sample::new(segments, tasks, task.partition());
+                    task.set_skimming(node.input_bytes().is_some_and(|bytes| bytes >= SKIMMED_FROM));
                     node.iterate(task, task.partition(), &mut |key, _| sample.offer(key, &order))?;
                     Ok(sample)
                 };

@@ -76,19 +76,14 @@ pub(super) fn parse(block: &[u8], at: usize) -> (Range<usize>, Range<usize>) {
     (start..start + key_len, start + key_len..start + key_len + value_len)
 }
 
-/// The key and the value of the record at `at`, with `block` as their source, and where the next record is.
+/// The key and the value of the record at `at`, and where the next is, if it is short and not near the block's end.
 #[inline(always)]
-pub(super) fn unpack(block: &[u8], at: usize) -> (Packed, Packed, usize) {
-    if let Some(window) = block[at..].first_chunk::<SHORT_ROOM>()
-        && window[0] != LONG_HEADER
-    {
-        let (key_len, value_len) = (usize::from(window[0] >> 4), usize::from(window[0] & 15));
-        let packed =
-            |start: usize, len| Packed::first_of(window[start..].first_chunk().expect("it fits the window"), len);
-        return (packed(1, key_len), packed(1 + key_len, value_len), at + 1 + key_len + value_len);
-    }
-    let (key, value) = parse(block, at);
-    (Packed::key_within(block, key), Packed::within(block, value.clone()), value.end)
+pub(super) fn unpack_short(block: &[u8], at: usize) -> Option<(Packed, Packed, usize)> {
+    let window: &[u8; SHORT_ROOM] = block.get(at..)?.first_chunk()?;
+    let (key_len, value_len) = (usize::from(window[0] >> 4), usize::from(window[0] & 15));
+    let packed = |start: usize, len| Packed::first_of(window[start..].first_chunk().expect("it fits the window"), len);
+    (window[0] != LONG_HEADER)
+        .then(|| (packed(1, key_len), packed(1 + key_len, value_len), at + 1 + key_len + value_len))
 }
 
 /// Decodes a block's records into `sink`.

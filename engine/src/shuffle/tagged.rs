@@ -19,7 +19,9 @@ impl Tagged {
     #[inline(always)]
     pub fn set<V: Data + ?Sized>(&mut self, value: &V, side: u8) {
         self.integer = match value.encoded() {
-            Some(Encoded::Integer(bits)) if bits >> 56 == 0 => Some(bits | u64::from(side + 1) << (8 * integer_len(bits))),
+            Some(Encoded::Integer(bits)) if bits >> 56 == 0 => {
+                Some(bits | u64::from(side + 1) << (8 * integer_len(bits)))
+            }
             _ => {
                 self.bytes.clear();
                 value.encode(&mut self.bytes);

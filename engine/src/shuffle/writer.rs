@@ -20,9 +20,7 @@ use super::{
     partitioner::Router,
     spiller::{Spiller, write_collection},
 };
-use crate::{
-    Aggregator, Combine, Data, Phase, Result, Side, SpillCause, TaskContext, memory::Budget, rdd::Node,
-};
+use crate::{Aggregator, Combine, Data, Phase, Result, Side, SpillCause, TaskContext, memory::Budget, rdd::Node};
 
 /// A batch is cut short when its long keys and values reach this size.
 const STAGING_BYTES: usize = 32 << 10;
@@ -46,17 +44,9 @@ pub(super) struct MapTask<'a> {
 }
 
 pub(super) fn write_pairs<K: Data + ?Sized, V: Data + ?Sized>(map: MapTask, parent: &Node<K, V>) -> Result<()> {
-    let mut buffer = PairBuffer::new(map.router.segments());
-    let mut sorter = Sorter::new(map, &buffer);
-    let (task, partitions) = (sorter.map.task, sorter.map.partitions.clone());
-    parent.iterate_each(task, partitions, &mut |key, value| {
-        let at = sorter.stage_key(key);
-        sorter.batch.values[at] = Packed::of(value, &mut sorter.staging);
-        if sorter.is_full() {
-            sorter.flush(|sorter| sorter.insert_pairs(&mut buffer));
-        }
-    })?;
-    sorter.flush(|sorter| sorter.insert_pairs(&mut buffer));
+    let buffer = PairBuffer::new(map.router.segments());
+    let (task, sorter) = (map.task, Sorter::new(map, &buffer));
+    let Writer { sorter, inserter: mut buffer } = Writer { sorter, inserter: buffer }.take_all(parent)?;
     sorter.commit(&mut buffer, |cursors, _, sink| cursors.concatenate(task, sink))
 }
 
@@ -65,24 +55,10 @@ pub(super) fn write_combined<K: Data + ?Sized, V: Data + ?Sized, A: Aggregator<V
     parent: &Node<K, V>,
     merger: &MergeCombiners<V, A>,
 ) -> Result<()> {
-    let (task, partitions) = (map.task, map.partitions.clone());
     let table = CombiningMap::new(Arrangement::BySegment(map.router.clone()));
-    let mut sorter = Sorter::new(map, &table);
-    let mut combiner =
-        MapSideCombiner { aggregator: &merger.0, values: Vec::new(), table, stretch: Stretch::default(), buffer: None };
-    parent.iterate_each(task, partitions, &mut |key, value| {
-        let at = sorter.stage_key(key);
-        if needs_drop::<V::Owned>() {
-            sorter.batch.values[at] = Packed::of(value, &mut sorter.staging);
-        } else {
-            combiner.values.push(value.to_owned());
-        }
-        if sorter.is_full() {
-            sorter.flush(|sorter| combiner.insert(sorter));
-            combiner.values.clear();
-        }
-    })?;
-    sorter.flush(|sorter| combiner.insert(sorter));
+    let (task, sorter) = (map.task, Sorter::new(map, &table));
+    let inserter = MapSideCombiner::new(&merger.0, table);
+    let Writer { sorter, inserter: mut combiner } = Writer { sorter, inserter }.take_all(parent)?;
     let collection: &mut dyn Collection = match &mut combiner.buffer {
         Some(buffer) => buffer,
         None => &mut combiner.table,
@@ -99,7 +75,88 @@ pub(super) fn write_combined<K: Data + ?Sized, V: Data + ?Sized, A: Aggregator<V
     })
 }
 
-/// What both writers have: the batch being filled, and the spills.
+/// Puts batches of `V`s into a collection.
+trait Inserter<V: ?Sized> {
+    /// Keeps the value of the record at position `at` of the batch, if that needs no call.
+    fn try_stage(&mut self, batch: &mut Batch, at: usize, value: &V) -> bool;
+
+    /// Keeps the next record's value, and returns what the batch should hold for it.
+    fn stage(&mut self, sorter: &mut Sorter, value: &V) -> Packed;
+
+    fn insert(&mut self, sorter: &mut Sorter) -> Result<()>;
+}
+
+impl<V: Data + ?Sized> Inserter<V> for PairBuffer {
+    #[inline(always)]
+    fn try_stage(&mut self, batch: &mut Batch, at: usize, value: &V) -> bool {
+        Packed::at_hand(value).map(|value| batch.values[at] = value).is_some()
+    }
+
+    fn stage(&mut self, sorter: &mut Sorter, value: &V) -> Packed {
+        Packed::of(value, &mut sorter.staging)
+    }
+
+    fn insert(&mut self, sorter: &mut Sorter) -> Result<()> {
+        sorter.insert_pairs(self)
+    }
+}
+
+struct Writer<'a, I> {
+    sorter: Sorter<'a>,
+    inserter: I,
+}
+
+impl<I> Writer<'_, I> {
+    fn take_all<K: Data + ?Sized, V: Data + ?Sized>(mut self, parent: &Node<K, V>) -> Result<Self>
+    where
+        I: Inserter<V>,
+    {
+        let (task, partitions) = (self.sorter.map.task, self.sorter.map.partitions.clone());
+        let writer = &mut self;
+        // This runs for every record. Its one call comes last, so it has no registers to save.
+        parent.iterate_each(task, partitions, &mut |key, value| {
+            let (at, batch) = (writer.sorter.batch.len, &mut writer.sorter.batch);
+            if at < BATCH_RECORDS
+                && let Some(key) = Packed::at_hand(key)
+                && writer.inserter.try_stage(batch, at, value)
+            {
+                (batch.keys[at], batch.len) = (key, at + 1);
+            } else {
+                writer.take(key, value);
+            }
+        })?;
+        self.flush();
+        Ok(self)
+    }
+
+    #[inline(never)]
+    fn take<K: Data + ?Sized, V: Data + ?Sized>(&mut self, key: &K, value: &V)
+    where
+        I: Inserter<V>,
+    {
+        if self.sorter.batch.len == BATCH_RECORDS || self.sorter.staging.len() >= STAGING_BYTES {
+            self.flush();
+        }
+        let (key, value) = (Packed::of(key, &mut self.sorter.staging), self.inserter.stage(&mut self.sorter, value));
+        self.sorter.batch.push(key, value);
+    }
+
+    /// If inserting fails, so does the task, and later batches are dropped.
+    #[inline(never)]
+    fn flush<V: ?Sized>(&mut self)
+    where
+        I: Inserter<V>,
+    {
+        let sorter = &mut self.sorter;
+        sorter.map.task.guard(|| self.inserter.insert(sorter));
+        sorter.records += sorter.batch.len as u64;
+        sorter.batch.clear();
+        sorter.staging.clear();
+        sorter.staging.shrink_to(4 * STAGING_BYTES);
+    }
+}
+
+/// The batch being filled, the spills and the finished parts.
 struct Sorter<'a> {
     map: MapTask<'a>,
     budget: Budget,
@@ -119,29 +176,11 @@ impl<'a> Sorter<'a> {
         Sorter { map, budget, spiller, batch: Batch::new(), staging: Vec::new(), records: 0, parts: Vec::new() }
     }
 
-    #[inline(always)]
-    fn stage_key<K: Data + ?Sized>(&mut self, key: &K) -> usize {
-        let at = self.batch.len % BATCH_RECORDS;
-        (self.batch.keys[at], self.batch.len) = (Packed::of_key(key, &mut self.staging), at + 1);
-        at
-    }
-
-    #[inline(always)]
-    fn is_full(&self) -> bool {
-        self.batch.len == BATCH_RECORDS || self.staging.len() >= STAGING_BYTES
-    }
-
-    /// Has `insert` take the batch. If that fails, so does the task, and later batches are dropped.
-    #[inline(never)]
-    fn flush(&mut self, insert: impl FnOnce(&mut Self) -> Result<()>) {
-        self.map.task.guard(|| insert(self));
-        self.records += std::mem::take(&mut self.batch.len) as u64;
-        self.staging.clear();
-        self.staging.shrink_to(4 * STAGING_BYTES);
-    }
-
     fn insert_pairs(&mut self, buffer: &mut PairBuffer) -> Result<()> {
         let (len, mut segments) = (self.batch.len, [0; BATCH_RECORDS]);
+        if self.map.router.hashes_keys() {
+            self.batch.hash_long_keys(&self.staging);
+        }
         // Each map task starts dealing elsewhere, or small ones would all fill the first partitions.
         let turn =
             self.records + (self.map.index as u64).wrapping_mul(0x9e37_79b1) % u64::from(self.map.router.partitions);
@@ -206,7 +245,24 @@ struct Stretch {
     keys_before: u64,
 }
 
-impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
+impl<V: Data + ?Sized, A: Aggregator<V>> Inserter<V> for MapSideCombiner<'_, V, A> {
+    #[inline(always)]
+    fn try_stage(&mut self, batch: &mut Batch, at: usize, value: &V) -> bool {
+        match needs_drop::<V::Owned>() {
+            true => Packed::at_hand(value).map(|value| batch.values[at] = value).is_some(),
+            false => self.values.get_mut(at).map(|slot| *slot = value.to_owned()).is_some(),
+        }
+    }
+
+    fn stage(&mut self, sorter: &mut Sorter, value: &V) -> Packed {
+        if needs_drop::<V::Owned>() {
+            return Packed::of(value, &mut sorter.staging);
+        }
+        self.values.resize_with(BATCH_RECORDS, || value.to_owned());
+        self.values[sorter.batch.len] = value.to_owned();
+        Packed::default()
+    }
+
     fn insert(&mut self, sorter: &mut Sorter) -> Result<()> {
         match &mut self.buffer {
             Some(buffer) => {
@@ -220,8 +276,15 @@ impl<V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'_, V, A> {
             None => self.combine(sorter),
         }
     }
+}
+
+impl<'a, V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'a, V, A> {
+    fn new(aggregator: &'a A, table: CombiningMap<A::Combiner>) -> Self {
+        MapSideCombiner { aggregator, values: Vec::new(), table, stretch: Stretch::default(), buffer: None }
+    }
 
     fn combine(&mut self, sorter: &mut Sorter) -> Result<()> {
+        sorter.batch.hash_long_keys(&sorter.staging);
         let (batch, source) = (&sorter.batch, sorter.staging.as_slice());
         let keys = &self.table.look_ahead(batch, source);
         let values = self.values.as_slice();

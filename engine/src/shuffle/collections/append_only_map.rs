@@ -4,6 +4,8 @@
 //! front. A separate index of 32-bit slots finds them by linear probing. A slot holds an entry's
 //! number plus one, under as many bits of the key's hash as are left, so a miss seldom reads an entry.
 
+use std::ops::Range;
+
 use wide::u32x4;
 
 use super::TOO_LARGE;
@@ -13,7 +15,7 @@ use crate::{
     raw::{self, prefetch, prefetch_whole},
     shuffle::{
         Order,
-        batch::{BATCH_RECORDS, Batch, Positions},
+        batch::{BATCH_RECORDS, Batch},
         packed::{Field, Packed},
         partitioner::Router,
     },
@@ -76,19 +78,16 @@ impl<S> AppendOnlyMap<S> {
     #[inline(never)]
     pub fn look_ahead<'a>(&self, batch: &'a Batch, source: &'a [u8]) -> Keys<'a> {
         let (mut probes, mut guesses) = ([(0, 0); BATCH_RECORDS], [0; BATCH_RECORDS]);
-        let mut long_keys = Positions::new();
-        for (at, (key, probe)) in batch.keys[..batch.len].iter().zip(&mut probes).enumerate() {
+        for (key, probe) in batch.keys[..batch.len].iter().zip(&mut probes) {
             let hash = key.table_hash();
             *probe = ((hash >> shift_for(&self.index)) as u32, hash as u32);
             prefetch(&self.index, probe.0 as usize);
-            long_keys.add_if(at, !key.is_short());
         }
         for (guess, &(position, tag)) in guesses[..batch.len].iter_mut().zip(&probes) {
             *guess = self.guess(position as usize, tag);
             prefetch_whole(&self.entries, *guess as usize);
         }
-        for entry in long_keys.iter().filter_map(|at| self.entries.get(guesses[at] as usize))
-        {
+        for entry in batch.long_keys.iter().filter_map(|at| self.entries.get(guesses[at] as usize)) {
             entry.key.prefetch_bytes(&self.long_keys);
         }
         Keys { packed: &batch.keys, source, guesses }
@@ -103,6 +102,27 @@ impl<S> AppendOnlyMap<S> {
         (slots & has_tag & !tag_bits).reduce_add().saturating_sub(1)
     }
 
+    /// Calls `update` with a record, its entry's number and its state, for as many of `records` in a
+    /// row as have short keys that were guessed right. That is most, and the loop fits the registers.
+    #[inline(never)]
+    pub fn update_guessed(
+        &mut self,
+        keys: &Keys,
+        records: Range<usize>,
+        mut update: impl FnMut(usize, usize, &mut S),
+    ) -> usize {
+        let (entries, end) = (self.entries.as_mut_slice(), records.end.min(BATCH_RECORDS));
+        let mut record = records.start;
+        while record < end
+            && let Some(entry) = entries.get_mut(keys.guesses[record] as usize)
+            && entry.key.same_short_key(&keys.packed[record])
+        {
+            update(record, keys.guesses[record] as usize, &mut entry.state);
+            record += 1;
+        }
+        record - records.start
+    }
+
     /// Updates the state of a key, or creates it. Returns the entry's number, or `None` for lack of room.
     #[inline(always)]
     pub fn upsert(
@@ -112,13 +132,7 @@ impl<S> AppendOnlyMap<S> {
         create: impl FnOnce() -> S,
         update: impl FnOnce(&mut S),
     ) -> Option<usize> {
-        let (key, guess) = (&keys.packed[record % BATCH_RECORDS], keys.guesses[record % BATCH_RECORDS] as usize);
-        if let Some(entry) = self.entries.get_mut(guess)
-            && entry.key.same_key(&self.long_keys, key, keys.source)
-        {
-            update(&mut entry.state);
-            return Some(guess);
-        }
+        let key = &keys.packed[record % BATCH_RECORDS];
         let hash = key.table_hash();
         let mask = self.index.len() - 1;
         let tag = hash as u32 as usize & !mask;

@@ -153,8 +153,14 @@ where
     #[inline]
     fn insert(&mut self, batch: &Combining<A, F>, records: Range<usize>) -> usize {
         let (keys, aggregator) = (batch.keys, batch.aggregator);
-        for record in records.clone() {
-            if Self::HAS_HEAP && (self.took_large_record || self.heaps.len() == self.heaps.capacity()) {
+        let mut record = records.start;
+        loop {
+            if !Self::HAS_HEAP {
+                let merge = |record, _, state: &mut _| aggregator.merge_value(state, &(batch.value)(record));
+                record += self.map.update_guessed(keys, record..records.end, merge);
+            }
+            let is_full = Self::HAS_HEAP && (self.took_large_record || self.heaps.len() == self.heaps.capacity());
+            if record == records.end || is_full {
                 return record - records.start;
             }
             let value = (batch.value)(record);
@@ -166,8 +172,8 @@ where
             if Self::HAS_HEAP {
                 self.track_heap(entry, size_of_val(&*value) + value.heap_size());
             }
+            record += 1;
         }
-        records.len()
     }
 
     fn growth(&self, batch: &Combining<A, F>, record: usize) -> usize {

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     Result,
     memory::{Growable, PageVec},
+    raw,
     shuffle::{
         Order,
         batch::{BATCH_RECORDS, Batch},
@@ -131,21 +132,46 @@ impl<const SIDES: usize> Insert<Grouping<'_>> for GroupTable<SIDES> {
         let list = ValueList::edit(&mut self.list);
         let capacity = if self.keeps_values { self.logged.capacity().min(self.owners.capacity()) } else { usize::MAX };
         let room = capacity.min(u32::MAX as usize) - self.values as usize;
-        let records = records.start..records.start + records.len().min(room);
-        for record in records.clone() {
-            let value = batch.values[record].of_source(batch.keys.source);
-            let side = Self::side_of(value.bytes());
-            let create = || std::array::from_fn(|each| 0..u32::from(each == side));
-            let has_room = list.has_room_for(value.packed.len());
-            let upsert = || self.map.upsert(batch.keys, record, create, |sides| sides[side].end += 1);
-            let Some(entry) = has_room.then(upsert).flatten() else { return record - records.start };
-            if self.keeps_values {
-                self.logged.push(list.store(value));
-                self.owners.push((entry * SIDES + side) as u32);
+        let (source, start) = (batch.keys.source, records.start);
+        let values = &batch.values[start..start + records.len().min(room)];
+        let mut long_room = Some(list.long_values.capacity() - list.long_values.len());
+        let end = start
+            + values
+                .iter()
+                .take_while(|value| {
+                    long_room = long_room.and_then(|room| room.checked_sub(ValueList::long_bytes(value.len())));
+                    long_room.is_some()
+                })
+                .count();
+
+        let side_of =
+            |record: usize| if SIDES == 1 { 0 } else { Self::side_of(batch.values[record].bytes(source)) % SIDES };
+        let (mut owners, mut record) = ([0; BATCH_RECORDS], start);
+        loop {
+            record += self.map.update_guessed(batch.keys, record..end, |record, entry, sides| {
+                sides[side_of(record)].end += 1;
+                owners[record] = (entry * SIDES + side_of(record)) as u32;
+            });
+            if record == end {
+                break;
             }
-            self.values += 1;
+            let side = side_of(record);
+            let create = || std::array::from_fn(|each| 0..u32::from(each == side));
+            let Some(entry) = self.map.upsert(batch.keys, record, create, |sides| sides[side].end += 1) else { break };
+            owners[record] = (entry * SIDES + side) as u32;
+            record += 1;
         }
-        records.len()
+        if self.keeps_values {
+            let mut handles = [Handle::default(); BATCH_RECORDS];
+            handles
+                .iter_mut()
+                .zip(&batch.values[start..record])
+                .for_each(|(handle, value)| *handle = list.store(value.of_source(source)));
+            raw::append(&mut self.logged, &handles[..record - start]);
+            raw::append(&mut self.owners, &owners[start..record]);
+        }
+        self.values += (record - start) as u32;
+        record - start
     }
 
     fn growth(&self, batch: &Grouping, record: usize) -> usize {
