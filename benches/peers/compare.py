@@ -77,7 +77,13 @@ def run_job(command: list[str | Path], timeout: float) -> Measurement:
 
 
 def run_harness(path: Path, threads: int, timeout: float) -> Measurement:
-    options = [f"--input={path}", f"--threads={threads}", "--combine=adaptive", "--memory=512m", f"--reducers={threads}"]
+    options = [
+        f"--input={path}",
+        f"--threads={threads}",
+        "--combine=adaptive",
+        "--memory=512m",
+        f"--reducers={threads}",
+    ]
     output = subprocess.run([HARNESS, "run", "--json", *options], capture_output=True, check=True, timeout=timeout)
     trial = json.loads(output.stdout)
     return Measurement(trial["seconds"], trial["peak_rss_bytes"])
@@ -94,8 +100,15 @@ def run_gnu_sort(path: Path, threads: int, memory: int | None, _timeout: float) 
 
 
 def contestants(row: Row, paths: list[Path], threads: int) -> tuple[Contestant, dict[str, Contestant]]:
-    job: list[str | Path] = [row.job, *paths, f"--threads={threads}", *([f"--memory={row.memory}"] if row.memory else [])]
-    ours: Contestant = partial(run_job, [TARGET / "release" / "library-job", *job, *["--full-combine"] * row.full_combine])
+    job: list[str | Path] = [
+        row.job,
+        *paths,
+        f"--threads={threads}",
+        *([f"--memory={row.memory}"] if row.memory else []),
+    ]
+    ours: Contestant = partial(
+        run_job, [TARGET / "release" / "library-job", *job, *["--full-combine"] * row.full_combine]
+    )
     if row.through_harness:
         ours = partial(run_harness, paths[0], threads)
     if row.against_gnu_sort:

@@ -52,7 +52,13 @@ class Inputs:
         return np.random.default_rng(self.seed)
 
     def generate(self, out: Path, workload: str, vocabulary: int) -> None:
-        options = {"workload": workload, "size": f"{SIZE >> 20}m", "vocabulary": vocabulary, "seed": self.seed, "out": out}
+        options = {
+            "workload": workload,
+            "size": f"{SIZE >> 20}m",
+            "vocabulary": vocabulary,
+            "seed": self.seed,
+            "out": out,
+        }
         subprocess.run([self.harness, "generate", *(f"--{key}={value}" for key, value in options.items())], check=True)
 
     def zipf_ranks(self, vocabulary: int, count: int) -> npt.NDArray[np.int64]:

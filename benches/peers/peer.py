@@ -50,7 +50,9 @@ def sql(task: Task, lines: str, pairs: list[str], words: str, length: str, gathe
     """The job in SQL. The arguments are a dialect's tables and functions; `words` splits `line`."""
     of_words = "SELECT count(*), sum({} * " + length + "(w)), sum({}) FROM ({}) WHERE w <> ''"
     return {
-        "wordcount": of_words.format("n", "n * n", f"SELECT w, count(*) n FROM (SELECT {words} w FROM {lines}) GROUP BY w"),
+        "wordcount": of_words.format(
+            "n", "n * n", f"SELECT w, count(*) n FROM (SELECT {words} w FROM {lines}) GROUP BY w"
+        ),
         "group": of_words.format(
             f"{size}(g)",
             f"{total}(g)",
@@ -92,12 +94,17 @@ def duckdb(task: Task) -> Query:
     import duckdb
 
     config: dict[str, Any] = {"threads": task.threads, "temp_directory": task.scratch}
-    config |= {"preserve_insertion_order": task.job == "sort"} | ({"memory_limit": f"{task.memory}B"} if task.memory else {})
+    config |= {"preserve_insertion_order": task.job == "sort"} | (
+        {"memory_limit": f"{task.memory}B"} if task.memory else {}
+    )
     connection = duckdb.connect(config=config)
     connection.sql("SELECT 1").to_arrow_table()
     plain = "header=false, auto_detect=false, quote='', escape=''"
     lines = f"read_csv({quoted(task.paths[0])}, {plain}, delim='\x01', columns={{'line': 'VARCHAR'}})"
-    pairs = [f"read_csv({quoted(path)}, {plain}, delim='\t', columns={{'k': 'BIGINT', 'v': 'BIGINT'}})" for path in task.paths]
+    pairs = [
+        f"read_csv({quoted(path)}, {plain}, delim='\t', columns={{'k': 'BIGINT', 'v': 'BIGINT'}})"
+        for path in task.paths
+    ]
     text = sql(task, lines, pairs, "unnest(string_split(line, ' '))", "strlen", "list", "len", "list_sum")
     return Query(lambda: connection.sql(text).to_arrow_table(), lambda table: arrow_answer(task, table))
 
@@ -114,8 +121,19 @@ def datafusion(task: Task) -> Query:
     columns, delimiter = ("line VARCHAR", "\x01") if is_text else ("k BIGINT, v BIGINT", "\t")
     for number, path in enumerate(task.paths):
         options = f"'format.has_header' 'false', 'format.delimiter' '{delimiter}', 'format.quote' '\x02'"
-        context.sql(f"CREATE EXTERNAL TABLE t{number} ({columns}) STORED AS CSV LOCATION {quoted(path)} OPTIONS ({options})")
-    text = sql(task, "t0", ["t0", "t1"], "unnest(string_to_array(line, ' '))", "octet_length", "array_agg", "cardinality", "array_sum")
+        context.sql(
+            f"CREATE EXTERNAL TABLE t{number} ({columns}) STORED AS CSV LOCATION {quoted(path)} OPTIONS ({options})"
+        )
+    text = sql(
+        task,
+        "t0",
+        ["t0", "t1"],
+        "unnest(string_to_array(line, ' '))",
+        "octet_length",
+        "array_agg",
+        "cardinality",
+        "array_sum",
+    )
     return Query(lambda: context.sql(text).to_arrow_table(), lambda table: arrow_answer(task, table))
 
 
@@ -128,7 +146,9 @@ def polars(task: Task, engine: Any = "streaming") -> Query:
     pl.LazyFrame({"a": [1]}).group_by("a").len().collect(engine=engine)
 
     def pairs(path: str) -> pl.LazyFrame:
-        return pl.scan_csv(path, has_header=False, separator="\t", quote_char=None, schema={"k": pl.Int64, "v": pl.Int64})
+        return pl.scan_csv(
+            path, has_header=False, separator="\t", quote_char=None, schema={"k": pl.Int64, "v": pl.Int64}
+        )
 
     def sums(rows: pl.LazyFrame, *terms: pl.Expr) -> pl.LazyFrame:
         return rows.select(pl.len(), *(term.cast(pl.Int64).sum().alias(f"sum{at}") for at, term in enumerate(terms)))
@@ -143,13 +163,19 @@ def polars(task: Task, engine: Any = "streaming") -> Query:
         "group": lambda: sums(words.group_by("w").agg(g=pl.col("v")), group.len() * length, group.sum()),
         "sort": lambda: lines.sort("line"),
         "integers": lambda: sums(pairs(task.paths[0]).group_by("k").agg(n=pl.col("v").sum()), n, key % 1000 * n),
-        "join": lambda: sums(pairs(task.paths[0]).join(pairs(task.paths[-1]), on="k"), key % 1000, pl.col("v") * pl.col("v_right")),
+        "join": lambda: sums(
+            pairs(task.paths[0]).join(pairs(task.paths[-1]), on="k"), key % 1000, pl.col("v") * pl.col("v_right")
+        ),
     }[task.job]()
     return Query(lambda: plan.collect(engine=engine), lambda frame: arrow_answer(task, frame.to_arrow()))
 
 
 def arrow_answer(task: Task, table: Any) -> Answer:
-    return sorted_answer(table["line"].chunks) if task.job == "sort" else [int(column[0].as_py()) for column in table.columns]
+    return (
+        sorted_answer(table["line"].chunks)
+        if task.job == "sort"
+        else [int(column[0].as_py()) for column in table.columns]
+    )
 
 
 PEERS: dict[str, Callable[[Task], Query]] = {
@@ -181,7 +207,9 @@ def main() -> None:
         idle_rss, started = resident("VmRSS"), time.perf_counter()
         result = query.run()
         seconds, peak_rss = time.perf_counter() - started, resident("VmHWM")
-        print(json.dumps({"seconds": seconds, "peak_rss": peak_rss, "idle_rss": idle_rss, "answer": query.answer(result)}))
+        print(
+            json.dumps({"seconds": seconds, "peak_rss": peak_rss, "idle_rss": idle_rss, "answer": query.answer(result)})
+        )
 
 
 if __name__ == "__main__":
