@@ -63,7 +63,7 @@ class Inputs:
 
     def zipf_ranks(self, vocabulary: int, count: int) -> npt.NDArray[np.int64]:
         below = np.cumsum(1 / np.arange(1, vocabulary + 1))
-        return np.searchsorted(below, self.random().random(count) * below[-1]).astype(np.int64)
+        return np.asarray(np.searchsorted(below, self.random().random(count) * below[-1]), dtype=np.int64)
 
     def integers(self, out: Path, ranks: npt.NDArray[np.int64]) -> None:
         # Scattered keys, as ids are, so that no engine can use an array for a table.

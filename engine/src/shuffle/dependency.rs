@@ -108,14 +108,13 @@ pub(super) fn bucket_bits(input_bytes: Option<u64>, partitions: usize) -> u32 {
 /// a table then meets each key fewer times, and small files do not cost a map output each.
 fn plan_maps<K: ?Sized + 'static, V: ?Sized + 'static>(parent: &Node<K, V>) -> Vec<Range<usize>> {
     const MOST_BYTES: u64 = 256 << 20;
-    const TASKS_PER_THREAD: usize = 2;
     let config = parent.context().config();
     let Some(sizes) = parent.partition_bytes().filter(|_| config.combine == Combine::Adaptive) else {
         return (0..parent.partitions()).map(|partition| partition..partition + 1).collect();
     };
     // Whole rounds of equal tasks, so that no thread is left with the last one.
     let total: u64 = sizes.iter().sum();
-    let rounds = total.div_ceil(MOST_BYTES * config.threads as u64).max(TASKS_PER_THREAD as u64);
+    let rounds = total.div_ceil(MOST_BYTES * config.threads as u64).max(1);
     let task_bytes = total.div_ceil(rounds * config.threads as u64).max(1);
     let mut maps: Vec<Range<usize>> = Vec::new();
     let (mut before, mut last_task) = (0, None);

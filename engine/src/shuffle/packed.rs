@@ -230,6 +230,9 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     pub fn decode<T: Data + ?Sized>(self) -> Cow<'a, T> {
-        T::from_integer(self.packed.low()).map_or_else(|| decoded(self.bytes()), Cow::Owned)
+        match T::from_integer(self.packed.low()) {
+            Some(integer) => Cow::Owned(integer),
+            None => decoded(self.bytes()),
+        }
     }
 }

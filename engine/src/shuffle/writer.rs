@@ -28,8 +28,11 @@ const STAGING_BYTES: usize = 32 << 10;
 /// Adaptive mode judges the map after each of these stretches of records.
 const STRETCH_RECORDS: u64 = 64 << 10;
 
-/// It stops combining when more than this part of a stretch were new keys.
-const MOST_NEW_KEYS: f64 = 0.8;
+/// It stops combining when less than this part of a stretch found its key in the table,
+const LEAST_HITS: f64 = 0.2;
+
+/// and a table that held nearly all keys would be larger than this, or than the budget.
+const MOST_TABLE_BYTES: usize = 128 << 20;
 
 /// In adaptive mode, a pair buffer that has reached half of its budget, within this range, is written
 /// as a part of the output. It would gain nothing from growing, and a spill would be written twice.
@@ -296,7 +299,10 @@ impl<'a, V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'a, V, A> {
             let keys = self.table.keys_ever();
             let Stretch { records, keys_before } =
                 std::mem::replace(&mut self.stretch, Stretch { records: 0, keys_before: keys });
-            if (keys - keys_before) as f64 > MOST_NEW_KEYS * records as f64 {
+            let hits = 1.0 - (keys - keys_before) as f64 / records as f64;
+            // A table that a twentieth of the records hit holds about a twentieth of the keys.
+            let is_hopeless = self.table.size() as f64 >= hits * MOST_TABLE_BYTES.min(sorter.budget.total()) as f64;
+            if hits < LEAST_HITS && is_hopeless {
                 self.give_up(sorter)?;
             }
         }
