@@ -16,7 +16,7 @@ HARNESS = Path(__file__).resolve().parents[2] / "target" / "release" / "harness"
 ROUNDS = 5
 DEFAULTS = {"size": "256m", "threads": "2", "memory": "512m", "reducers": "16", "seed": "2027"}
 WORKLOADS = {"zipf": "1000000", "uniform": "10000000"}
-WORDS_PER_THOUSAND_SPILLS = {"zipf": "39000", "uniform": "24000"}
+WORDS_PER_THOUSAND_SPILLS = {"zipf": "43000", "uniform": "45000"}
 
 
 def trial(cache: str, workload: str, changes: dict[str, str]) -> dict[str, Any]:
