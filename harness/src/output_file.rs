@@ -30,9 +30,12 @@ impl OutputFile {
         if path == "-" {
             return Ok(Self { path: path.into(), kind: Kind::Stdout });
         }
-        if path.is_dir() {
+        if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
             let example = path.join("out.txt");
-            return Err(refuse(format!("{shown} is a folder"), format!("name a file: {flag} {}", example.display())));
+            return Err(refuse(
+                format!("{shown} names a folder"),
+                format!("name a file: {flag} {}", example.display()),
+            ));
         }
         if !overwrite && fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
             return Err(refuse(

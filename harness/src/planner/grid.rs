@@ -6,7 +6,7 @@ use spillbench_reports::{Grid, Settings, Value};
 use crate::console::count;
 use crate::refusal::refuse;
 
-/// Even at a second a trial, three rounds of this many take a working day.
+/// Even at a second a trial, one round of this many takes hours.
 const MAX_POINTS: u64 = 10_000;
 
 /// The cross product of the grid's values, the last key changing fastest.

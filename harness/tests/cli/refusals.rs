@@ -38,6 +38,7 @@ fn wrong_usage_is_refused_before_any_trial_with_what_to_type() {
         ("run --input text.txt --counts notes/report.md", "--overwrite"),
         ("run --input text.txt --counts counts.tsv --job sort", "--job wordcount"),
         ("run --input text.txt --counts - --json", "give --counts a file"),
+        ("run --input text.txt --counts new/", "name a file"),
         ("report notes", "holds no run"),
     ];
     for (arguments, advice) in cases {

@@ -41,7 +41,8 @@ impl Speller {
         let letters = hex_digits + first_die * sides / 256 + second_die * sides / 256;
 
         self.write_letters(code, &mut out[..16]);
-        match if rank < FIRST_ODD_RANK { u8::MAX.into() } else { kind } {
+        // Zipf ranks fall on either side at random, so a branch here would often be mispredicted.
+        match std::hint::select_unpredictable(rank < FIRST_ODD_RANK, usize::MAX, kind) {
             0..9 => {
                 self.write_letters(scramble(code.rotate_left(32)), &mut out[16..32]);
                 17 + variety % 16
