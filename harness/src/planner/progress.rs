@@ -17,6 +17,8 @@ pub struct TrialProgress {
 impl TrialProgress {
     pub fn new(planned: u64, done: u64) -> Self {
         let bar = console::progress_bar(planned, "{pos} of {len} trials").with_position(done);
+        // The estimate must see the stored trials before it is reset, or it takes them for very fast ones.
+        bar.tick();
         bar.reset_eta();
         Self { bar, failures: 0 }
     }
