@@ -15,11 +15,15 @@ use serde::{
 
 use super::allocation;
 
-pub(super) fn estimate(value: &impl Serialize) -> usize {
+/// A guess at an enum's tag, and at the room that it keeps for its larger variants.
+const VARIANT: usize = 32;
+
+pub(super) fn estimate<T: Serialize>(value: &T) -> usize {
     let mut estimate = Estimate::default();
     // A value that cannot be serialized fails its task when it is encoded.
     let _ = value.serialize(&mut estimate);
-    estimate.heap
+    // A box does not show itself, but what cannot lie in the value must lie on the heap.
+    estimate.heap + 2 * estimate.in_place.saturating_sub(size_of::<T>())
 }
 
 #[derive(Default)]
@@ -37,6 +41,11 @@ impl Estimate {
         element.serialize(&mut inner)?;
         self.heap += inner.heap + 2 * inner.in_place;
         Ok(())
+    }
+
+    fn variant(&mut self, field: &(impl Serialize + ?Sized)) -> Result<(), Error> {
+        self.in_place += VARIANT;
+        self.inline(field)
     }
 
     fn inline(&mut self, field: &(impl Serialize + ?Sized)) -> Result<(), Error> {
@@ -91,13 +100,12 @@ impl Serializer for &mut Estimate {
     // A collection's first allocation has room for several elements; a tree's, for eleven.
     opening!(24, 96 => serialize_seq(Option<usize>));
     opening!(48, 384 => serialize_map(Option<usize>));
-    opening! { 0, 0 =>
-        serialize_tuple(usize), serialize_tuple_struct(&str, usize), serialize_tuple_variant(&str, u32, &str, usize),
-        serialize_struct(&str, usize), serialize_struct_variant(&str, u32, &str, usize)
+    opening!(0, 0 => serialize_tuple(usize), serialize_tuple_struct(&str, usize), serialize_struct(&str, usize));
+    opening! { VARIANT, 0 =>
+        serialize_tuple_variant(&str, u32, &str, usize), serialize_struct_variant(&str, u32, &str, usize)
     }
-    adding! { inline =>
-        serialize_some(Self), serialize_newtype_struct(Self, &str), serialize_newtype_variant(Self, &str, u32, &str)
-    }
+    adding!(inline => serialize_some(Self), serialize_newtype_struct(Self, &str));
+    adding!(variant => serialize_newtype_variant(Self, &str, u32, &str));
 
     fn serialize_none(self) -> Result<(), Error> {
         // It takes as much room as the value that is not there, which cannot be seen.
