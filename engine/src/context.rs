@@ -95,7 +95,8 @@ impl Context {
         lock(&self.0.metrics).clone()
     }
 
-    /// Tells `listener` of every later event. See [`Listener`] for an example.
+    /// Tells `listener` of every later event. One that owns a clone of the context keeps it alive, so
+    /// that only [`stop`](Self::stop) removes the scratch folder. See [`Listener`] for an example.
     pub fn add_listener(&self, listener: impl Listener) {
         let mut listeners = lock(&self.0.listeners);
         *listeners = listeners.iter().cloned().chain([Arc::new(listener) as Arc<dyn Listener>]).collect();

@@ -128,6 +128,11 @@ impl Error {
         move |cause| Error::Io { action, path: path.to_owned(), cause: Arc::new(cause) }
     }
 
+    pub(crate) fn of_panic(panic: &dyn std::any::Any) -> Error {
+        let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Error::Panic(message.unwrap_or("no message").to_owned())
+    }
+
     /// Whether another attempt at the same task could end differently.
     pub(crate) fn is_worth_retrying(&self) -> bool {
         matches!(self, Error::Io { .. } | Error::Corrupt { .. } | Error::Panic(_) | Error::User(_))

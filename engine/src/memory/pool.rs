@@ -2,7 +2,10 @@
 //!
 //! Invariant: the shares of the running tasks plus the cached bytes never exceed the pool.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Condvar, Mutex, PoisonError},
+};
 
 use crate::{Config, lock};
 
@@ -17,12 +20,13 @@ pub(crate) struct Pool {
 #[derive(Default)]
 struct State {
     /// Slots go out in the order asked for, so that a long job cannot starve a short one.
+    waiting: VecDeque<u64>,
     tickets_issued: u64,
-    tickets_served: u64,
     running: usize,
     running_shares: usize,
     cached_rdds: usize,
     cached_bytes: usize,
+    has_ever_cached: bool,
 }
 
 impl Pool {
@@ -38,28 +42,44 @@ impl Pool {
         })
     }
 
-    /// Waits for a free slot.
-    pub fn acquire_slot(&self) -> Slot<'_> {
+    /// Waits for a free slot, or until `gives_up`, which is asked again after each [`wake`](Self::wake).
+    pub fn acquire_slot(&self, gives_up: impl Fn() -> bool) -> Option<Slot<'_>> {
         let mut state = lock(&self.state);
         let ticket = state.tickets_issued;
         state.tickets_issued += 1;
-        let must_wait = |state: &mut State| state.tickets_served != ticket || state.running == self.slots;
+        state.waiting.push_back(ticket);
+        let must_wait = |state: &mut State| (state.waiting[0] != ticket || state.running == self.slots) && !gives_up();
         state = self.slot_freed.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
+        state.waiting.retain(|&other| other != ticket);
+        if !state.waiting.is_empty() {
+            self.slot_freed.notify_all();
+        }
+        if gives_up() {
+            return None;
+        }
         let reserve = if state.cached_rdds > 0 { self.storage_bytes } else { state.cached_bytes };
         let unclaimed = self.bytes - state.running_shares - state.cached_bytes;
         let share = ((self.bytes - reserve) / self.slots).min(unclaimed);
-        state.tickets_served += 1;
         state.running += 1;
         state.running_shares += share;
-        if state.tickets_served != state.tickets_issued {
-            self.slot_freed.notify_all();
-        }
-        Slot { pool: self, share }
+        Some(Slot { pool: self, share })
+    }
+
+    pub fn wake(&self) {
+        let _no_waiter_is_between_check_and_sleep = lock(&self.state);
+        self.slot_freed.notify_all();
+    }
+
+    /// Until this is true, every task gets the same share.
+    pub fn has_ever_cached(&self) -> bool {
+        lock(&self.state).has_ever_cached
     }
 
     /// Sets the storage fraction aside for as long as the result lives.
     pub fn reserve_storage(self: &Arc<Self>) -> StorageReserve {
-        lock(&self.state).cached_rdds += 1;
+        let mut state = lock(&self.state);
+        state.cached_rdds += 1;
+        state.has_ever_cached = true;
         StorageReserve(self.clone())
     }
 }

@@ -29,6 +29,21 @@ context.parallelize(1..=4, 2).try_for_each(|n| writeln!(std::io::stdout(), \"{n}
     pub fn try_for_each<E: Into<BoxError>>(&self, visit: impl Fn(&T) -> Result<(), E> + Sync) -> Result<()> {
         self.0.for_each(|record, ()| visit(record))
     }
+
+    /// As [`try_for_each`](Self::try_for_each), but one record at a time and in the order of
+    /// [`collect`](Self::collect), without holding them. The last stage runs on one thread.
+    #[doc = example!("use std::fmt::Write;
+
+let mut text = String::new();
+context.parallelize([3, 1, 2], 2).sort().try_for_each_in_order(|n| write!(text, \"{n};\"))?;
+assert_eq!(text, \"1;2;3;\");")]
+    #[track_caller]
+    pub fn try_for_each_in_order<E: Into<BoxError>>(
+        &self,
+        mut visit: impl FnMut(&T) -> Result<(), E> + Send,
+    ) -> Result<()> {
+        self.0.for_each_in_order(|record, ()| visit(record))
+    }
 }
 
 impl<T: ToOwned<Owned: Send> + ?Sized + 'static> Rdd<T> {
@@ -36,7 +51,7 @@ impl<T: ToOwned<Owned: Send> + ?Sized + 'static> Rdd<T> {
     #[doc = example!("assert_eq!(context.parallelize(1..4, 2).collect()?, [1, 2, 3]);")]
     #[track_caller]
     pub fn collect(&self) -> Result<Vec<T::Owned>> {
-        self.0.collect(|record, ()| record.to_owned())
+        self.0.collect("collect", |record, ()| record.to_owned())
     }
 
     /// The first `count` records. It computes no more than it has to.

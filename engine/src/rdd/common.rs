@@ -1,6 +1,6 @@
 //! The methods that plain and pair RDDs have alike, written once for both.
 
-use super::{Lineage, PairRdd, Rdd};
+use super::{Lineage, Node, PairRdd, Rdd};
 use crate::{Context, Data, Result, lock, scheduler};
 
 /// `$four` is an example RDD of four records in two partitions.
@@ -27,11 +27,12 @@ assert!(lineage.contains(\"\\n +-(2) [0] parallelize at \"));")]
                 scheduler::describe(self.0.clone())
             }
 
-            /// The records of both RDDs. A partitioner that they share is kept.
+            /// The records of both RDDs. A partitioner that they share is kept. For many RDDs, see
+            /// [`Context::union`].
             #[doc = example!($four, "assert_eq!(rdd.union(&rdd).count()?, 8);")]
             #[track_caller]
             pub fn union(&self, other: &Self) -> Self {
-                $rdd(self.0.union(&other.0))
+                $rdd(Node::union(self.context(), vec![self.0.clone(), other.0.clone()]))
             }
 
             /// Joins neighbouring partitions into at most `partitions`, without a shuffle.
@@ -41,7 +42,8 @@ assert!(lineage.contains(\"\\n +-(2) [0] parallelize at \"));")]
                 $rdd(self.0.coalesce(partitions))
             }
 
-            /// Keeps each record with probability `fraction`. The same seed keeps the same records.
+            /// Keeps each record with probability `fraction`. The same seed keeps the same
+            /// positions, and so the same records if they come in the same order.
             #[doc = example!($four, "let half = rdd.sample(0.5, 7);
 assert_eq!(half.collect()?, half.collect()?);
 assert_eq!(rdd.sample(1.0, 7).count()?, 4);")]
@@ -79,7 +81,8 @@ assert!(!rdd.unpersist().to_debug_string().contains(\"cached\"));")]
         }
 
         impl<$($type: Data + ?Sized),+> $rdd<$($type),+> {
-            /// Deals the records out evenly to `partitions`, through a shuffle.
+            /// Deals the records out evenly to `partitions`, through a shuffle. If they come out
+            /// of another shuffle, each partition is first sorted, so that a retry deals them alike.
             #[doc = example!($four, "assert_eq!(rdd.repartition(2).run_job(|_, records| records.count())?, [2, 2]);")]
             #[track_caller]
             pub fn repartition(&self, partitions: usize) -> Self {

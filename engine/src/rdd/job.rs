@@ -1,13 +1,9 @@
 //! `run_job`, on which every action is built.
 
-use std::{
-    ops::ControlFlow,
-    panic::Location,
-    sync::{Arc, Mutex},
-};
+use std::{ops::ControlFlow, panic::Location, sync::Arc};
 
 use super::{Lineage, Node, PairRdd, Rdd};
-use crate::{BoxError, Error, Result, TaskContext, lock, memory::Budget, scheduler};
+use crate::{Result, TaskContext, scheduler};
 
 /// One partition of a [`PairRdd`], not yet computed.
 ///
@@ -145,7 +141,8 @@ impl<R> JobBuilder<R> {
         JobBuilder { partitions: partitions.into_iter().collect(), ..self }
     }
 
-    /// Lets a job of one partition that reads no shuffle run on the calling thread.
+    /// Lets a job of one partition that reads no shuffle, and has at most 32 operators, run on the calling
+    /// thread.
     pub fn allow_local(self) -> Self {
         JobBuilder { allow_local: true, ..self }
     }
@@ -179,7 +176,10 @@ impl<R> JobBuilder<R> {
         on_result: &mut dyn FnMut(usize, T),
     ) -> Result<()> {
         let run_task = |task: &TaskContext| Ok(run_task(task, (self.records)(task)));
-        scheduler::run_job(&self.rdd, (&self.name, self.site), &self.partitions, self.allow_local, &run_task, on_result)
+        let name = format!("{} at {}", self.name, self.site);
+        scheduler::run_job(&self.rdd, name, &self.partitions, self.allow_local, &mut |job| {
+            job.compute(&*self.rdd, &self.partitions, &run_task, on_result)
+        })
     }
 }
 
@@ -221,8 +221,8 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
     }
 
     #[track_caller]
-    pub(super) fn collect<T: Send>(self: &Arc<Self>, own: impl Fn(&K, &V) -> T + Sync) -> Result<Vec<T>> {
-        let partitions = self.job("collect").run(|_, records| {
+    pub(super) fn collect<T: Send>(self: &Arc<Self>, name: &str, own: impl Fn(&K, &V) -> T + Sync) -> Result<Vec<T>> {
+        let partitions = self.job(name).run(|_, records| {
             let mut collected = Vec::new();
             records.for_each(|key, value| collected.push(own(key, value)));
             collected
@@ -258,38 +258,5 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
                 return Ok(taken);
             }
         }
-    }
-
-    /// `visit` has effects that cannot be undone, so a later attempt skips what it has already taken.
-    #[track_caller]
-    pub(super) fn for_each<E: Into<BoxError>>(
-        self: &Arc<Self>,
-        visit: impl Fn(&K, &V) -> Result<(), E> + Sync,
-    ) -> Result<()> {
-        /// Records taken, and the memory with which they were computed: it decides what spills, and so their order.
-        type Progress = (u64, Option<Budget>);
-        /// Saves the count even when `visit` panics.
-        struct Taken<'a>(u64, &'a Mutex<Progress>);
-        impl Drop for Taken<'_> {
-            fn drop(&mut self) {
-                lock(self.1).0 += self.0;
-            }
-        }
-        let progress: Vec<Mutex<Progress>> = (0..self.partitions()).map(|_| Mutex::default()).collect();
-        let run_task = |task: &TaskContext, records: PairRecords<K, V>| {
-            let mut taken = Taken(0, &progress[records.partition()]);
-            let (mut to_skip, earlier_budget) = *lock(taken.1);
-            if to_skip > 0 && earlier_budget != Some(task.budget()) {
-                let problem =
-                    "for_each cannot resume after a failure, as the cache has changed the task's memory since";
-                return task.record_failure(Error::Invalid(problem.to_owned()));
-            }
-            lock(taken.1).1 = Some(task.budget());
-            records.for_each(|key, value| match to_skip.checked_sub(1) {
-                Some(left) => to_skip = left,
-                None => visit(key, value).map_or_else(|error| task.fail(error), |()| taken.0 += 1),
-            });
-        };
-        self.job("for_each").run(run_task).map(drop)
     }
 }

@@ -57,7 +57,8 @@ impl<K: Data + ?Sized, V: Data + ?Sized> PairRdd<K, V> {
                 right.partition_by(partitioner.clone()).0,
             ])
         } else {
-            ReduceInput::Shuffled(ShuffleDependency::of_pairs(&left.union(&right), &partitioner, Buckets::Hashed))
+            let both = Node::union(self.context(), vec![left, right]);
+            ReduceInput::Shuffled(ShuffleDependency::of_pairs(&both, &partitioner, Buckets::Hashed))
         };
         let plan = reduce_plan("cogroup", &partitioner, input.dependencies());
         PairRdd(Node::new(self.0.context(), plan, move |task, partition, sink| {

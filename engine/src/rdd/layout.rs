@@ -7,9 +7,9 @@ use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 use super::{
     Dependency, Lineage,
     node::{Node, Plan},
-    shuffle::passed_on,
+    shuffle::{in_fixed_order, passed_on},
 };
-use crate::{Data, Error, Partitioner, limits};
+use crate::{Context, Data, Error, Partitioner, data::decoded, limits};
 
 /// The `index`th of `slices` nearly equal parts of `0..len`.
 pub(super) fn slice_of(len: usize, slices: usize, index: usize) -> Range<usize> {
@@ -19,22 +19,24 @@ pub(super) fn slice_of(len: usize, slices: usize, index: usize) -> Range<usize> 
 
 impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
     #[track_caller]
-    pub(super) fn union(self: &Arc<Self>, other: &Arc<Self>) -> Arc<Self> {
-        let (left, right) = (self.clone(), other.clone());
-        let dependencies = vec![Dependency::Narrow(left.clone()), Dependency::Narrow(right.clone())];
-        if left.partitioner.is_some() && left.partitioner == right.partitioner {
-            let plan =
-                Plan { partitioner: left.partitioner.clone(), ..Plan::new("union", left.partitions(), dependencies) };
-            return Node::new(self.context(), plan, move |task, partition, sink| {
-                left.iterate(task, partition, sink)?;
-                right.iterate(task, partition, sink)
+    pub(super) fn union(context: &Context, parents: Vec<Arc<Self>>) -> Arc<Self> {
+        let dependencies = parents.iter().map(|parent| Dependency::Narrow(parent.clone())).collect();
+        let first = parents.first().and_then(|first| first.partitioner.clone());
+        if let Some(shared) = first.filter(|first| parents.iter().all(|each| each.partitioner.as_ref() == Some(first)))
+        {
+            let plan = Plan::new("union", shared.partitions(), dependencies);
+            return Node::new(context, Plan { partitioner: Some(shared), ..plan }, move |task, partition, sink| {
+                parents.iter().try_for_each(|parent| parent.iterate(task, partition, sink))
             });
         }
-        let partition_bytes = left.partition_bytes().zip(right.partition_bytes()).map(|(a, b)| [a, b].concat().into());
-        let plan = Plan { partition_bytes, ..Plan::new("union", left.partitions() + right.partitions(), dependencies) };
-        Node::new(self.context(), plan, move |task, partition, sink| match partition.checked_sub(left.partitions()) {
-            None => left.iterate(task, partition, sink),
-            Some(partition) => right.iterate(task, partition, sink),
+        let mut starts = vec![0];
+        parents.iter().for_each(|parent| starts.push(starts[starts.len() - 1] + parent.partitions()));
+        let sizes: Option<Vec<_>> = parents.iter().map(|parent| parent.partition_bytes()).collect();
+        let partition_bytes = sizes.map(|sizes| sizes.concat().into());
+        let plan = Plan { partition_bytes, ..Plan::new("union", starts[parents.len()], dependencies) };
+        Node::new(context, plan, move |task, partition, sink| {
+            let at = starts.partition_point(|&start| start <= partition) - 1;
+            parents[at].iterate(task, partition - starts[at], sink)
         })
     }
 
@@ -76,6 +78,27 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
 impl<K: Data + ?Sized, V: Data + ?Sized> Node<K, V> {
     #[track_caller]
     pub(super) fn repartition(self: &Arc<Self>, partitions: usize) -> Arc<Self> {
-        passed_on(self, "repartition", Partitioner::round_robin(partitions))
+        if !self.follows_a_shuffle() {
+            return passed_on(self, "repartition", Partitioner::round_robin(partitions));
+        }
+        // A map task that runs again must deal as it did before, as some reducers may have finished.
+        let parent = self.clone();
+        let encoded = Node::new(self.context(), self.narrow_plan("encode"), move |task, partition, sink| {
+            let mut bytes = Vec::new();
+            parent.iterate(task, partition, &mut |key, value| {
+                bytes.clear();
+                key.encode(&mut bytes);
+                let key_len = bytes.len() as u32;
+                value.encode(&mut bytes);
+                bytes.extend(key_len.to_le_bytes());
+                sink(bytes.as_slice(), &());
+            })
+        });
+        let dealt = passed_on(&in_fixed_order(&encoded), "deal", Partitioner::round_robin(partitions));
+        dealt.transform(dealt.narrow_plan("repartition"), |_, bytes, (), sink| {
+            let (pair, key_len) = bytes.split_last_chunk().expect("the key's length was appended");
+            let (key, value) = pair.split_at(u32::from_le_bytes(*key_len) as usize);
+            sink(&*decoded::<K>(key), &*decoded::<V>(value));
+        })
     }
 }

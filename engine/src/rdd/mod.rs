@@ -16,9 +16,11 @@ macro_rules! example {
 mod actions;
 mod aggregate;
 mod common;
+mod for_each;
 mod job;
 mod join;
 mod layout;
+mod lineage;
 mod node;
 mod pair_actions;
 mod pair_transform;
@@ -32,7 +34,8 @@ mod transform;
 use std::sync::Arc;
 
 pub use job::{JobBuilder, PairRecords, Records};
-pub(crate) use node::{Dependency, Lineage, Node};
+pub(crate) use lineage::{Dependency, Lineage};
+pub(crate) use node::Node;
 pub use shuffle::Shuffle;
 
 /// A partitioned collection of `T`, computed only when an action needs it. Clones are the same RDD.
@@ -48,6 +51,13 @@ pub use shuffle::Shuffle;
 /// # Ok::<(), spillbench_engine::Error>(())
 /// ```
 pub struct Rdd<T: ?Sized>(Arc<Node<T, ()>>);
+
+#[cfg(test)]
+impl<T: ?Sized + 'static> Rdd<T> {
+    pub(crate) fn lineage(&self) -> &dyn Lineage {
+        &*self.0
+    }
+}
 
 /// An RDD of keys and values, which can be combined, grouped, joined and sorted by key.
 ///

@@ -7,54 +7,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::storage::Storage;
-use crate::{
-    Context, Error, Partitioner, Result, TaskContext, limits, lock, scheduler::Job, shuffle::ShuffleDependency,
-};
+use super::{Dependency, Lineage, lineage::Ancestry, storage::Storage};
+use crate::{Context, Error, Partitioner, Result, TaskContext, limits, lock, scheduler::Job};
 
 /// Takes records that live only for the call. To fail or to stop early, it tells the task.
 pub(crate) type Sink<'a, K, V> = &'a mut dyn FnMut(&K, &V);
 
 type Compute<K, V> = dyn Fn(&TaskContext, usize, Sink<K, V>) -> Result<()> + Send + Sync;
-
-#[derive(Clone)]
-pub(crate) enum Dependency {
-    /// Computed in the same task.
-    Narrow(Arc<dyn Lineage>),
-    Shuffle(Arc<ShuffleDependency>),
-}
-
-impl Dependency {
-    pub fn parent(&self) -> &Arc<dyn Lineage> {
-        match self {
-            Dependency::Narrow(parent) => parent,
-            Dependency::Shuffle(shuffle) => &shuffle.parent,
-        }
-    }
-}
-
-/// A node without its types, as the scheduler sees it.
-pub(crate) trait Lineage: Send + Sync {
-    fn id(&self) -> usize;
-    fn context(&self) -> &Context;
-    /// The operator and its call site.
-    fn name(&self) -> String;
-    /// The name, with the id and how the RDD is stored.
-    fn describe(&self) -> String;
-    fn partitions(&self) -> usize;
-    fn dependencies(&self) -> Vec<Dependency>;
-    /// Why no job can run on this RDD.
-    fn defect(&self) -> Option<Error>;
-    /// Operators since the source or the last checkpoint.
-    fn depth(&self) -> usize;
-    /// How many sorters are at work at once in a task that computes this RDD.
-    fn sorters(&self) -> usize;
-    /// The size of the files that the RDD comes from, if it comes from nothing else.
-    fn input_bytes(&self) -> Option<u64>;
-    fn is_fully_cached(&self) -> bool;
-    fn is_checkpoint_due(&self) -> bool;
-    fn write_checkpoint(&self, job: &Job) -> Result<()>;
-}
 
 /// What an operator says about the RDD that it makes.
 pub(crate) struct Plan<K: ?Sized> {
@@ -101,9 +60,8 @@ pub(crate) struct Node<K: ?Sized, V: ?Sized> {
 
 pub(super) struct Recipe<K: ?Sized, V: ?Sized> {
     pub compute: Box<Compute<K, V>>,
-    dependencies: Vec<Dependency>,
-    depth: usize,
-    sorters: usize,
+    /// Dropped after `compute`, so that it holds the last references to the parents.
+    ancestry: Ancestry,
 }
 
 impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
@@ -113,31 +71,17 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
         plan: Plan<K>,
         compute: impl Fn(&TaskContext, usize, Sink<K, V>) -> Result<()> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let site = Location::caller();
-        let Plan { operator, mut partitions, mut dependencies, mut partitioner, partition_bytes, has_sorter, validity } =
-            plan;
-        let parents = || dependencies.iter().map(Dependency::parent);
-        let depth = parents().map(|parent| parent.depth() + 1).max().unwrap_or(0);
-        let narrow = dependencies.iter().filter(|dependency| matches!(dependency, Dependency::Narrow(_)));
-        let sorters =
-            narrow.map(|dependency| dependency.parent().sorters()).max().unwrap_or(0) + usize::from(has_sorter);
-        let input_bytes = match &partition_bytes {
-            Some(sizes) if dependencies.is_empty() => Some(sizes.iter().sum()),
-            _ => parents().map(|parent| parent.input_bytes()).reduce(|a, b| Some(a?.saturating_add(b?))).flatten(),
+        Node::of_boxed(context, plan, Box::new(compute), Location::caller())
+    }
+
+    fn of_boxed(context: &Context, plan: Plan<K>, compute: Box<Compute<K, V>>, site: &'static Location) -> Arc<Self> {
+        let Plan { operator, partitions, dependencies, partitioner, partition_bytes, has_sorter, validity } = plan;
+        let validity = validity.and_then(|()| limits::check_count("partitions", partitions.max(1), limits::PARTITIONS));
+        let ancestry = Ancestry::new(context, dependencies, has_sorter, validity, format_args!("{operator} at {site}"));
+        let (recipe, partitions, partitioner, defect) = match ancestry {
+            Ok(ancestry) => (Recipe { compute, ancestry }, partitions, partitioner, None),
+            Err(defect) => (Recipe::without_parents(Box::new(|_, _, _| Ok(()))), 0, None, Some(defect)),
         };
-        let defect = parents().find_map(|parent| parent.defect()).or_else(|| {
-            let checked = validity.and_then(|()| check_plan(context, &dependencies, partitions, depth));
-            checked.err().map(|error| match error {
-                Error::Invalid(problem) => Error::Invalid(format!("{operator} at {site}: {problem}")),
-                Error::Limit(problem) => Error::Limit(format!("{operator} at {site}: {problem}")),
-                other => other,
-            })
-        });
-        let mut compute: Box<Compute<K, V>> = Box::new(compute);
-        if defect.is_some() {
-            // Letting go of the parents keeps a lineage past its limit from overflowing the stack when it is dropped.
-            (partitions, dependencies, partitioner, compute) = (0, Vec::new(), None, Box::new(nothing));
-        }
         Arc::new(Node {
             id: context.next_rdd_id(),
             context: context.clone(),
@@ -145,10 +89,10 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
             site,
             partitions,
             partitioner,
+            input_bytes: recipe.ancestry.input_bytes(partition_bytes.as_deref()),
             partition_bytes,
-            input_bytes,
             defect,
-            recipe: Mutex::new(Arc::new(Recipe { compute, dependencies, depth, sorters })),
+            recipe: Mutex::new(Arc::new(recipe)),
             storage: Mutex::default(),
         })
     }
@@ -201,7 +145,7 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
 
     /// Forgets the parents, and from now on reads the partitions with `compute`.
     pub(super) fn cut_lineage(&self, compute: Box<Compute<K, V>>) {
-        let recipe = Arc::new(Recipe { compute, dependencies: Vec::new(), depth: 0, sorters: 0 });
+        let recipe = Arc::new(Recipe::without_parents(compute));
         // The old recipe deletes its shuffle files as it goes, so that happens outside the lock.
         let old = std::mem::replace(&mut *lock(&self.recipe), recipe);
         drop(old);
@@ -212,21 +156,10 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
     }
 }
 
-fn nothing<K: ?Sized, V: ?Sized>(_: &TaskContext, _: usize, _: Sink<K, V>) -> Result<()> {
-    Ok(())
-}
-
-fn check_plan(context: &Context, dependencies: &[Dependency], partitions: usize, depth: usize) -> Result<()> {
-    if dependencies.iter().any(|dependency| dependency.parent().context().id() != context.id()) {
-        return Err(Error::Invalid("the RDDs belong to different contexts".to_owned()));
+impl<K: ?Sized, V: ?Sized> Recipe<K, V> {
+    fn without_parents(compute: Box<Compute<K, V>>) -> Self {
+        Recipe { compute, ancestry: Ancestry::default() }
     }
-    if depth > limits::LINEAGE_DEPTH {
-        let limit = limits::LINEAGE_DEPTH;
-        return Err(Error::Limit(format!(
-            "the lineage is past the limit of {limit} operators; checkpoint it on the way"
-        )));
-    }
-    limits::check_count("partitions", partitions.max(1), limits::PARTITIONS)
 }
 
 impl<K: ?Sized + 'static, V: ?Sized + 'static> Lineage for Node<K, V> {
@@ -251,7 +184,7 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Lineage for Node<K, V> {
     }
 
     fn dependencies(&self) -> Vec<Dependency> {
-        self.recipe().dependencies.clone()
+        self.recipe().ancestry.dependencies.clone()
     }
 
     fn defect(&self) -> Option<Error> {
@@ -259,11 +192,15 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Lineage for Node<K, V> {
     }
 
     fn depth(&self) -> usize {
-        self.recipe().depth
+        self.recipe().ancestry.depth
+    }
+
+    fn follows_a_shuffle(&self) -> bool {
+        self.recipe().ancestry.follows_a_shuffle
     }
 
     fn sorters(&self) -> usize {
-        self.recipe().sorters
+        self.recipe().ancestry.sorters
     }
 
     fn input_bytes(&self) -> Option<u64> {

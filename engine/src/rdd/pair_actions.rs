@@ -25,6 +25,16 @@ assert!(checked.unwrap_err().to_string().ends_with(\"b is oversold\"));")]
         self.0.for_each(visit)
     }
 
+    /// Calls `visit` with each pair, as [`Rdd::try_for_each_in_order`](crate::Rdd::try_for_each_in_order)
+    /// does. See there for an example.
+    #[track_caller]
+    pub fn try_for_each_in_order<E: Into<BoxError>>(
+        &self,
+        visit: impl FnMut(&K, &V) -> Result<(), E> + Send,
+    ) -> Result<()> {
+        self.0.for_each_in_order(visit)
+    }
+
     /// The number of pairs with each key. The map does not count against the memory budget.
     #[doc = example!("let counts = context.parallelize_pairs([('a', 5), ('b', 6), ('a', 7)], 2).count_by_key()?;
 assert_eq!(counts, [('a', 2), ('b', 1)].into());")]
@@ -33,7 +43,8 @@ assert_eq!(counts, [('a', 2), ('b', 1)].into());")]
     where
         K: Data<Owned: Eq + Hash>,
     {
-        Ok(self.map_values(|_| 1u64).reduce_by_key(|a, b| a + b).collect()?.into_iter().collect())
+        let counts = self.map_values(|_| 1u64).reduce_by_key(|a, b| a + b);
+        Ok(counts.0.collect("count_by_key", own)?.into_iter().collect())
     }
 }
 
@@ -41,7 +52,7 @@ impl<K: ToOwned<Owned: Send> + ?Sized + 'static, V: ToOwned<Owned: Send> + ?Size
     /// All pairs, in partition order. They do not count against the memory budget. See [`PairRdd`] for an example.
     #[track_caller]
     pub fn collect(&self) -> Result<Vec<(K::Owned, V::Owned)>> {
-        self.0.collect(own)
+        self.0.collect("collect", own)
     }
 
     /// The first `count` pairs. It computes no more than it has to.

@@ -78,15 +78,7 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Shuffle<K, V> {
                 false => passed_on(&self.parent, self.operator, self.partitioner),
             });
         };
-        self.reduce(self.pairs(), move |input, task, partition, sink| {
-            input.read(task, partition, |budget| {
-                ExternalGrouper::new(task, budget, Some(&order), takes_bytes::<V>(), |key: &[u8], [group]: [_; 1]| {
-                    let key = decoded(key);
-                    Values::new(group).for_each(|value| sink(&key, value));
-                })
-                .in_pieces()
-            })
-        })
+        self.reduce(self.pairs(), move |input, task, partition, sink| read_sorted(input, &order, task, partition, sink))
     }
 
     /// Each key once, with all of its values.
@@ -176,6 +168,30 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Shuffle<K, V> {
             compute(&input, task, partition, sink)
         }))
     }
+}
+
+fn read_sorted<K: Data + ?Sized, V: Data + ?Sized>(
+    input: &ReduceInput<K, V>,
+    order: &Order,
+    task: &TaskContext,
+    partition: usize,
+    sink: Sink<K, V>,
+) -> Result<()> {
+    input.read(task, partition, |budget| {
+        ExternalGrouper::new(task, budget, Some(order), takes_bytes::<V>(), |key: &[u8], [group]: [_; 1]| {
+            let key = decoded(key);
+            Values::new(group).for_each(|value| sink(&key, value));
+        })
+        .in_pieces()
+    })
+}
+
+/// The same partitions, each in an order that depends on nothing but its records.
+#[track_caller]
+pub(super) fn in_fixed_order(parent: &Arc<Node<[u8], ()>>) -> Arc<Node<[u8], ()>> {
+    let input = ReduceInput::Local(vec![parent.clone()]);
+    let plan = Plan { has_sorter: true, ..parent.narrow_plan("fix the order") };
+    Node::new(parent.context(), plan, move |task, at, sink| read_sorted(&input, &Order::HASHED, task, at, sink))
 }
 
 /// False for `()`: a type without data that encodes to nothing.

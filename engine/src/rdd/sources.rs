@@ -101,6 +101,28 @@ impl Context {
         PairRdd(self.slices(pairs, partitions, |(key, value), sink| sink(key, value)))
     }
 
+    /// The records of any number of RDDs, as one operator. A partitioner that they all share is kept.
+    ///
+    /// ```
+    /// # let context = spillbench_engine::Context::new(Default::default())?;
+    /// let days = (1..=3).map(|day| context.parallelize([day], 1));
+    /// assert_eq!(context.union(days).collect()?, [1, 2, 3]);
+    /// # Ok::<(), spillbench_engine::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn union<T: ?Sized + 'static>(&self, rdds: impl IntoIterator<Item = Rdd<T>>) -> Rdd<T> {
+        Rdd(Node::union(self, rdds.into_iter().map(|rdd| rdd.0).collect()))
+    }
+
+    /// As [`union`](Self::union), for keys and values. See there for an example.
+    #[track_caller]
+    pub fn union_pairs<K: ?Sized + 'static, V: ?Sized + 'static>(
+        &self,
+        rdds: impl IntoIterator<Item = PairRdd<K, V>>,
+    ) -> PairRdd<K, V> {
+        PairRdd(Node::union(self, rdds.into_iter().map(|rdd| rdd.0).collect()))
+    }
+
     #[track_caller]
     fn slices<T: Send + Sync + 'static, K: 'static, V: 'static>(
         &self,

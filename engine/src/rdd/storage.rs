@@ -103,6 +103,15 @@ impl<K: ?Sized, V: ?Sized> Cache<K, V> {
         self.partitions.iter().all(|partition| lock(partition).is_some())
     }
 
+    /// Has the next attempt compute `failed` again, and any other partition whose file is gone: a
+    /// task that reads several would otherwise spend an attempt on each.
+    fn forget_lost(&self, failed: usize) {
+        let is_lost = |run: &Run| !run.file.path().metadata().is_ok_and(|file| file.len() == run.len());
+        for (partition, slot) in self.partitions.iter().enumerate() {
+            lock(slot).take_if(|stored| partition == failed || stored.on_disk.as_ref().is_some_and(is_lost));
+        }
+    }
+
     pub fn iterate(&self, recipe: &Recipe<K, V>, task: &TaskContext, partition: usize, sink: Sink<K, V>) -> Result<()> {
         (self.iterate)(self, recipe, task, partition, sink)
     }
@@ -119,9 +128,10 @@ impl<K: Data + ?Sized, V: Data + ?Sized> Cache<K, V> {
         let slot = &self.partitions[partition];
         let cached = lock(slot).clone();
         if let Some(stored) = cached {
-            // The next attempt computes a partition again whose file is lost.
             return stored.read(task, sink).inspect_err(|error| {
-                lock(slot).take_if(|_| !matches!(error, Error::Interrupted));
+                if !matches!(error, Error::Interrupted) {
+                    self.forget_lost(partition);
+                }
             });
         }
         task.set_skimming(false);

@@ -1,6 +1,10 @@
 //! Walks over the lineage graph. None of them recurses, or visits an RDD twice.
 
-use std::{collections::HashSet, fmt::Write, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fmt::Write,
+    sync::Arc,
+};
 
 use crate::{
     rdd::{Dependency, Lineage},
@@ -45,6 +49,26 @@ pub(super) fn read_shuffle(root: &dyn Lineage, wanted: impl Fn(usize) -> bool) -
         }
     });
     found
+}
+
+/// The most operators between an RDD with these dependencies and a source or a written checkpoint.
+pub(crate) fn depth(dependencies: Vec<Dependency>) -> usize {
+    let ids = |dependencies: &[Dependency]| Vec::from_iter(dependencies.iter().map(|each| each.parent().id()));
+    let (mut parents_by_id, nearest, mut pending) = (BTreeMap::new(), ids(&dependencies), dependencies);
+    while let Some(dependency) = pending.pop() {
+        parents_by_id.entry(dependency.parent().id()).or_insert_with(|| {
+            let further = dependency.parent().dependencies();
+            pending.extend_from_slice(&further);
+            ids(&further)
+        });
+    }
+    // A parent is older than its children, so it comes first.
+    let mut depths = HashMap::new();
+    let below = |parents: &[usize], depths: &HashMap<usize, usize>| parents.iter().map(|id| depths[id] + 1).max();
+    for (id, parents) in parents_by_id {
+        depths.insert(id, below(&parents, &depths).unwrap_or(0));
+    }
+    below(&nearest, &depths).unwrap_or(0)
 }
 
 /// The nearest RDDs that wait for their checkpoints. Once those are written, none above them is needed.

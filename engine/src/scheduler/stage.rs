@@ -4,6 +4,7 @@
 //! context's slots, not these threads, bound how many tasks run at once.
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Mutex,
         atomic::{AtomicUsize, Ordering},
@@ -18,7 +19,7 @@ use crate::{Context, Error, Event, Result, StageInfo, TaskContext, TaskInfo, loc
 /// Room for the deepest lineage, which takes a few frames per operator. Untouched stack costs nothing.
 const STACK_BYTES: usize = 32 << 20;
 
-type RunTask<'a, R> = dyn Fn(&TaskContext, usize) -> Result<R> + Sync + 'a;
+pub(super) type RunTask<'a> = dyn Fn(&TaskContext, usize) -> Result<()> + Sync + 'a;
 
 pub(super) struct Stage<'a> {
     pub job: &'a Job,
@@ -30,13 +31,8 @@ pub(super) struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    /// Each task is an index, which `run_task` and `on_result` get, and a partition.
-    pub fn run<R: Send>(
-        &self,
-        tasks: &[(usize, usize)],
-        run_task: &RunTask<R>,
-        on_result: &mut dyn FnMut(usize, R),
-    ) -> Result<()> {
+    /// Each task is an index, which `run_task` and `on_done` get, and a partition.
+    pub fn run(&self, tasks: &[(usize, usize)], run_task: &RunTask, on_done: &mut dyn FnMut(usize)) -> Result<()> {
         let (context, job) = (&self.job.context, &self.job.state);
         let id = context.jobs().next_stage.fetch_add(1, Ordering::Relaxed);
         let info = StageInfo { id, job: job.info.id, name: self.rdd.name(), shuffle: self.shuffle, tasks: tasks.len() };
@@ -45,17 +41,20 @@ impl Stage<'_> {
         let sorters = self.rdd.sorters() + usize::from(self.shuffle.is_some());
         let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
         let tasks = TaskSet { context, job, stage: id, sorters, tasks, run_task, next, failure };
-        if self.is_local {
-            tasks.work(&mut |index, result| {
-                on_result(index, result);
-                true
+        let mut deliver = |index| {
+            let delivered = catch_unwind(AssertUnwindSafe(|| on_done(index))).map_err(|panic| {
+                tasks.fail(Error::of_panic(&*panic));
+                self.job.panic.set(Some(panic));
             });
+            delivered.is_ok()
+        };
+        if self.is_local {
+            tasks.work(&mut deliver);
         } else {
-            tasks.work_on_threads(on_result);
+            tasks.work_on_threads(&mut deliver);
         }
-        let cancelled = || job.is_halted.load(Ordering::Relaxed).then(|| Error::Cancelled(job.info.name.clone()));
-        let error = lock(&tasks.failure).take().filter(|error| !is_fetch_failure(error) || cancelled().is_none());
-        let error = error.or_else(cancelled);
+        let error = lock(&tasks.failure).take().filter(|error| !is_fetch_failure(error) || !job.is_halted());
+        let error = error.or_else(|| job.cancellation());
         context.post(Event::StageEnd { stage: &info, error: error.as_ref() });
         error.map_or(Ok(()), Err)
     }
@@ -65,20 +64,20 @@ fn is_fetch_failure(error: &Error) -> bool {
     matches!(error, Error::TaskFailed { cause, .. } if matches!(**cause, Error::FetchFailed { .. }))
 }
 
-struct TaskSet<'a, R> {
+struct TaskSet<'a> {
     context: &'a Context,
     job: &'a std::sync::Arc<JobState>,
     stage: usize,
     /// How many sorters divide a task's memory.
     sorters: usize,
     tasks: &'a [(usize, usize)],
-    run_task: &'a RunTask<'a, R>,
+    run_task: &'a RunTask<'a>,
     next: AtomicUsize,
     failure: Mutex<Option<Error>>,
 }
 
-impl<R: Send> TaskSet<'_, R> {
-    fn work_on_threads(&self, on_result: &mut dyn FnMut(usize, R)) {
+impl TaskSet<'_> {
+    fn work_on_threads(&self, deliver: &mut dyn FnMut(usize) -> bool) {
         let threads = self.context.config().threads.min(self.tasks.len());
         thread::scope(|scope| {
             // Bounded, so that results cannot pile up behind a slow handler.
@@ -86,34 +85,34 @@ impl<R: Send> TaskSet<'_, R> {
             for _ in 0..threads {
                 let sender = sender.clone();
                 let worker = thread::Builder::new().name(format!("stage-{}", self.stage)).stack_size(STACK_BYTES);
-                let work = move || self.work(&mut |index, result| sender.send((index, result)).is_ok());
+                let work = move || self.work(&mut |index| sender.send(index).is_ok());
                 if let Err(error) = worker.spawn_scoped(scope, work) {
                     self.fail(Error::Invalid(format!("cannot start {threads} threads: {error}")));
                 }
             }
             drop(sender);
-            results.into_iter().for_each(|(index, result)| on_result(index, result));
+            results.into_iter().all(deliver);
         });
     }
 
     /// Runs tasks until none is left, the stage has failed, or `deliver` has no use for more.
-    fn work(&self, deliver: &mut dyn FnMut(usize, R) -> bool) {
+    fn work(&self, deliver: &mut dyn FnMut(usize) -> bool) {
         while lock(&self.failure).is_none()
             && let Some(&(index, partition)) = self.tasks.get(self.next.fetch_add(1, Ordering::Relaxed))
-            && let Some(result) = self.run_with_retries(index, partition)
-            && deliver(index, result)
+            && self.run_with_retries(index, partition).is_some()
+            && deliver(index)
         {}
     }
 
-    fn run_with_retries(&self, index: usize, partition: usize) -> Option<R> {
+    fn run_with_retries(&self, index: usize, partition: usize) -> Option<()> {
         let config = self.context.config();
-        let slot = self.context.pool().acquire_slot();
+        let slot = self.context.pool().acquire_slot(|| self.job.is_halted())?;
         let budget = Budget { initial_threshold: config.initial_threshold, share: slot.share }.divided_by(self.sorters);
         let mut info = TaskInfo { job: self.job.info.id, stage: self.stage, partition, attempt: 0 };
-        while !self.job.is_halted.load(Ordering::Relaxed) {
+        while !self.job.is_halted() {
             let cause =
                 match TaskContext::run(self.context, self.job, info, budget, |task| (self.run_task)(task, index)) {
-                    Ok(result) => return Some(result),
+                    Ok(()) => return Some(()),
                     Err(Error::Cancelled(_)) => break,
                     Err(cause) => cause,
                 };
@@ -133,7 +132,7 @@ impl<R: Send> TaskSet<'_, R> {
     fn fail(&self, error: Error) {
         let mut failure = lock(&self.failure);
         if !is_fetch_failure(&error) {
-            self.job.is_halted.store(true, Ordering::Relaxed);
+            self.job.halt();
         }
         if failure.as_ref().is_none_or(is_fetch_failure) {
             *failure = Some(error);

@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell, RefMut},
     panic::{AssertUnwindSafe, catch_unwind},
     rc::Rc,
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
     time::Instant,
 };
 
@@ -105,7 +105,7 @@ impl TaskContext {
     /// that loops for long should return when this is true.
     #[inline]
     pub fn has_ended(&self) -> bool {
-        self.0.stops.get() > 0 || self.0.job.is_halted.load(Ordering::Relaxed)
+        self.0.stops.get() > 0 || self.0.job.is_halted()
     }
 
     pub(super) fn run<R>(
@@ -154,16 +154,12 @@ impl TaskContext {
     }
 
     fn catch<R>(&self, body: impl FnOnce() -> Result<R>) -> Option<R> {
-        let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-            Err(Error::Panic(message.unwrap_or("no message").to_owned()))
-        });
+        let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)));
         result.map_err(|error| self.record_failure(error)).ok()
     }
 
-    fn error(&self) -> Option<Error> {
-        let cancelled = || Error::Cancelled(self.0.job.info.name.clone());
-        self.0.failure.borrow().clone().or_else(|| self.0.job.is_halted.load(Ordering::Relaxed).then(cancelled))
+    pub(crate) fn error(&self) -> Option<Error> {
+        self.0.failure.borrow().clone().or_else(|| self.0.job.cancellation())
     }
 
     /// Keeps the first cause. `Interrupted` is none: it only follows from one.

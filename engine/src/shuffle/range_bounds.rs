@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{Order, batch::BATCH_RECORDS, dependency::bucket_bits, packed::Packed};
 use crate::{
-    Data, Result, lock,
+    Data, Result,
     rdd::{Lineage, Node},
     scheduler::Job,
 };
@@ -59,7 +59,7 @@ impl RangeBounds {
 
     /// Takes the sample the first time, and then lets go of the RDD.
     pub fn bounds(&self, job: &Job) -> Result<Arc<Bounds>> {
-        let mut state = lock(&self.0);
+        let mut state = job.wait_for(&self.0)?;
         let bounds = match &*state {
             State::Sampled(bounds) => return Ok(bounds.clone()),
             State::Unsampled(take_sample) => Arc::new(take_sample(job)?),
