@@ -106,3 +106,54 @@ impl<T: Send + 'static> Heard<T> {
         std::mem::take(&mut self.0.lock().unwrap())
     }
 }
+
+/// Settings under which a few thousand records spill on both sides.
+pub fn cramped() -> Config {
+    Config { memory: 4000, initial_threshold: 1000, file_buffer: 512, force_spill: Some(50), ..roomy() }
+}
+
+/// Runs `check`, which must shuffle, without spills and with them in both combine modes.
+pub fn with_and_without_spills(check: impl Fn(&Context)) {
+    for config in [roomy(), cramped(), Config { combine: Combine::Full, compression: Compression::Lz4, ..cramped() }] {
+        let context = context(config);
+        check(&context);
+        assert_eq!(context.metrics().spills(Side::Map) > 0, context.config().force_spill.is_some());
+        assert_eq!(names_in(context.scratch_folder()), [""; 0]);
+    }
+}
+
+/// `count` pairs whose values count upwards. A third have the same key, and some keys are long.
+pub fn sample_pairs(count: u32, seed: u64) -> Vec<(String, u32)> {
+    let key = |n: u32| match scrambled(seed << 32 | u64::from(n)) % 900 {
+        ..300 => "hot".to_owned(),
+        number => format!("{number}{}", ["", "é", " is more than sixteen bytes"][number as usize % 3]),
+    };
+    (0..count).map(|n| (key(n), n)).collect()
+}
+
+/// The partitions of the map tasks that succeed from now on.
+pub fn map_tasks(context: &Context) -> Heard<usize> {
+    Heard::on(context, |event| match event {
+        Event::TaskEnd { task, metrics, error: None, .. } if metrics.shuffle_records_inserted > 0 => {
+            Some(task.partition)
+        }
+        _ => None,
+    })
+}
+
+/// Applies `change` to the bytes of a file.
+pub fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(path).unwrap();
+    change(&mut bytes);
+    fs::write(path, bytes).unwrap();
+}
+
+/// Fails, where `body` would hang the suite.
+pub fn within_a_minute(body: impl FnOnce() + Send + 'static) {
+    let (sender, done) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        body();
+        sender.send(())
+    });
+    done.recv_timeout(std::time::Duration::from_secs(60)).expect("the test hangs or has panicked");
+}

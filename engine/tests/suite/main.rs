@@ -1,6 +1,14 @@
 //! The engine through its public API, against plain references. One binary, to link only once.
 
+mod actions;
 mod common;
 mod counts;
+mod damage;
+mod data;
 mod golden;
+mod jobs;
+mod lineage;
 mod lines;
+mod operators;
+mod refusals;
+mod sorter;
