@@ -93,17 +93,23 @@ pub(crate) fn load_around(part: &[u8]) -> Option<[u8; 16]> {
     (offset < starts).then(|| unsafe { start.add(offset).cast::<[u8; 16]>().read() })
 }
 
-/// `str::from_utf8`, without its loop for the short ASCII text that most keys are.
+/// `str::from_utf8`, without its byte loop for the short text that most keys are.
 #[inline(always)]
 pub(crate) fn checked_str(bytes: &[u8]) -> Result<&str, simdutf8::basic::Utf8Error> {
-    if bytes.len() < 16 {
-        let (low, high) = load_short(bytes);
-        if (low | high) & 0x8080_8080_8080_8080 == 0 {
-            // SAFETY: ASCII is UTF-8.
-            return Ok(unsafe { str::from_utf8_unchecked(bytes) });
-        }
+    /// The library uses SIMD only from 64 bytes on. Zeros at the end neither mend text nor break it.
+    fn check_padded(bytes: &[u8]) -> Result<(), simdutf8::basic::Utf8Error> {
+        let mut padded = [0; 64];
+        padded[..bytes.len()].copy_from_slice(bytes);
+        simdutf8::basic::from_utf8(&padded).map(drop)
     }
-    simdutf8::basic::from_utf8(bytes)
+    let is_ascii = |(low, high): (u64, u64)| (low | high) & 0x8080_8080_8080_8080 == 0;
+    match bytes.len() {
+        ..16 if is_ascii(load_short(bytes)) => {}
+        ..64 => check_padded(bytes)?,
+        _ => return simdutf8::basic::from_utf8(bytes),
+    }
+    // SAFETY: the bytes have just been found to be ASCII or UTF-8.
+    Ok(unsafe { str::from_utf8_unchecked(bytes) })
 }
 
 /// Calls `piece` with the text between each two `separators`, which must be ASCII, and with the
@@ -267,8 +273,8 @@ mod tests {
         }
 
         #[test]
-        fn text_is_checked_as_the_standard_library_does(bytes in prop::collection::vec(0x70..0x82u8, 0..20)) {
-            let bytes = Box::<[u8]>::from(bytes);
+        fn text_is_checked_as_the_standard_library_does(text in "[aé中😀]{0,6}|[aé中😀]{0,30}", cut in 0..3usize, skip in 0..2usize) {
+            let bytes = Box::<[u8]>::from(text.as_bytes().get(skip..text.len().saturating_sub(cut)).unwrap_or_default());
             prop_assert_eq!(checked_str(&bytes).ok(), str::from_utf8(&bytes).ok());
         }
 

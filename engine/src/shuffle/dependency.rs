@@ -5,12 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{
-    MergeCombiners, Partitioner,
-    map_outputs::MapOutputs,
-    partitioner::Router,
-    writer::{self, MapTask},
-};
+use super::{MergeCombiners, Partitioner, map_outputs::MapOutputs, partitioner::Router, sorter::MapTask, writer};
 use crate::{
     Aggregator, Combine, Data, Result, TaskContext,
     rdd::{Lineage, Node},

@@ -1,0 +1,134 @@
+//! Combines a map task's records, and in adaptive mode decides when that no longer pays.
+
+use std::{
+    borrow::{Borrow, Cow},
+    mem::needs_drop,
+};
+
+use super::{
+    batch::{BATCH_RECORDS, Batch},
+    collections::{Collection, Combining, CombiningMap, PairBuffer},
+    packed::Packed,
+    sorter::Sorter,
+    writer::Inserter,
+};
+use crate::{Aggregator, Combine, Data, Result, SpillCause};
+
+/// Adaptive mode judges the map after each of these stretches of records.
+const STRETCH_RECORDS: u64 = 64 << 10;
+
+/// It stops combining when less than this part of a stretch found its key in the table,
+const LEAST_HITS: f64 = 0.2;
+
+/// and a table that held nearly all keys would be larger than this, or than the budget.
+const MOST_TABLE_BYTES: usize = 128 << 20;
+
+pub(super) struct MapSideCombiner<'a, V: Data + ?Sized, A: Aggregator<V>> {
+    aggregator: &'a A,
+    /// The batch's values, if they are plain copies. Those that own heap are staged encoded.
+    values: Vec<V::Owned>,
+    table: CombiningMap<A::Combiner>,
+    stretch: Stretch,
+    /// Takes the table's place once combining has been given up.
+    buffer: Option<PairBuffer>,
+}
+
+#[derive(Default)]
+struct Stretch {
+    records: u64,
+    keys_before: u64,
+}
+
+impl<V: Data + ?Sized, A: Aggregator<V>> Inserter<V> for MapSideCombiner<'_, V, A> {
+    #[inline(always)]
+    fn try_stage(&mut self, batch: &mut Batch, at: usize, value: &V) -> bool {
+        match needs_drop::<V::Owned>() {
+            true => Packed::at_hand(value).map(|value| batch.values[at] = value).is_some(),
+            false => self.values.get_mut(at).map(|slot| *slot = value.to_owned()).is_some(),
+        }
+    }
+
+    fn stage(&mut self, sorter: &mut Sorter, value: &V) -> Packed {
+        if needs_drop::<V::Owned>() {
+            return Packed::of(value, &mut sorter.staging);
+        }
+        self.values.resize_with(BATCH_RECORDS, || value.to_owned());
+        self.values[sorter.batch.len] = value.to_owned();
+        Packed::default()
+    }
+
+    fn insert(&mut self, sorter: &mut Sorter) -> Result<()> {
+        match &mut self.buffer {
+            Some(buffer) => {
+                for at in 0..sorter.batch.len {
+                    let combiner =
+                        self.aggregator.create_combiner(&staged(&self.values, &sorter.batch, &sorter.staging, at));
+                    sorter.batch.values[at] = Packed::of::<A::Combiner>(combiner.borrow(), &mut sorter.staging);
+                }
+                sorter.insert_pairs(buffer)
+            }
+            None => self.combine(sorter),
+        }
+    }
+}
+
+impl<'a, V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'a, V, A> {
+    pub fn new(aggregator: &'a A, table: CombiningMap<A::Combiner>) -> Self {
+        MapSideCombiner { aggregator, values: Vec::new(), table, stretch: Stretch::default(), buffer: None }
+    }
+
+    /// The one that takes the records now.
+    pub fn collection(&mut self) -> &mut dyn Collection {
+        match &mut self.buffer {
+            Some(buffer) => buffer,
+            None => &mut self.table,
+        }
+    }
+
+    fn combine(&mut self, sorter: &mut Sorter) -> Result<()> {
+        sorter.batch.hash_long_keys(&sorter.staging);
+        let (batch, source) = (&sorter.batch, sorter.staging.as_slice());
+        let keys = &self.table.look_ahead(batch, source);
+        let values = self.values.as_slice();
+        let value = |at| staged::<V>(values, batch, source, at);
+        sorter.spiller.insert(&mut self.table, &Combining { keys, aggregator: self.aggregator, value }, batch.len)?;
+
+        self.stretch.records += batch.len as u64;
+        if self.stretch.records >= STRETCH_RECORDS && sorter.map.task.config().combine == Combine::Adaptive {
+            let keys = self.table.keys_ever();
+            let Stretch { records, keys_before } =
+                std::mem::replace(&mut self.stretch, Stretch { records: 0, keys_before: keys });
+            let hits = 1.0 - (keys - keys_before) as f64 / records as f64;
+            // A table that a twentieth of the records hit holds about a twentieth of the keys.
+            let is_hopeless = self.table.size() as f64 >= hits * MOST_TABLE_BYTES.min(sorter.budget.total()) as f64;
+            if hits < LEAST_HITS && is_hopeless {
+                self.give_up(sorter)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the combiners to a pair buffer if there is room for both, and else spills them.
+    #[cold]
+    fn give_up(&mut self, sorter: &mut Sorter) -> Result<()> {
+        let router = sorter.map.router;
+        let buffer = self.buffer.insert(PairBuffer::new(router.segments()));
+        if !sorter.spiller.allows(3 * self.table.size()) {
+            sorter.spiller.spill(&mut self.table, SpillCause::Growth)?;
+        }
+        let mut staging = Vec::new();
+        self.table.drain(None, |key, combiner| {
+            let mut segment = [0];
+            router.route(&[*key.packed], key.source, 0, &mut segment)?;
+            staging.clear();
+            buffer.push(segment[0], key, Packed::of(combiner, &mut staging).of_source(&staging))
+        })?;
+        self.table.release();
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn staged<'a, V: Data + ?Sized>(copies: &'a [V::Owned], batch: &'a Batch, source: &'a [u8], at: usize) -> Cow<'a, V> {
+    if needs_drop::<V::Owned>() { batch.record(at, source).1.decode() } else { Cow::Borrowed(copies[at].borrow()) }
+}
