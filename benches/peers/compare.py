@@ -142,10 +142,15 @@ def median_seconds(results: list[Measurement]) -> float:
     return statistics.median(result.seconds for result in results)
 
 
-def compare(name: str, row: Row, paths: list[Path], threads: int, rounds: int) -> str:
+def compare(
+    name: str, row: Row, paths: list[Path], threads: int, rounds: int, screened: dict[object, dict[str, Contestant]]
+) -> str:
     ours, peers = contestants(row, paths, threads)
     expected = ours(300).answer
-    finalists = [("ours", ours), *screen(peers, expected).items()]
+    work = (row.job, row.inputs, row.memory)
+    if work not in screened:
+        screened[work] = screen(peers, expected)
+    finalists = [("ours", ours), *screened[work].items()]
     if len(finalists) == 1:
         sys.exit(f"no peer finished {name}")
     results: dict[str, list[Measurement]] = {name: [] for name, _ in finalists}
@@ -153,9 +158,10 @@ def compare(name: str, row: Row, paths: list[Path], threads: int, rounds: int) -
         finalists.reverse()
         for contestant, run in finalists:
             results[contestant].append(run(300))
+    answers = {tuple(result.answer) for runs in results.values() for result in runs if result.answer}
+    if len(answers) != 1:
+        sys.exit(f"the answers to {name} differ: {answers}")
     mine = results.pop("ours")
-    if any(result.answer != expected for result in mine):
-        sys.exit(f"our answers to {name} differ between runs")
     peer, theirs = min(results.items(), key=lambda item: median_seconds(item[1]))
     logs = [math.log(other.seconds / own.seconds) for own, other in zip(mine, theirs, strict=True)]
     mean, margin = statistics.mean(logs), T_95[rounds] * statistics.stdev(logs) / math.sqrt(rounds)
@@ -180,10 +186,11 @@ def main() -> None:
     inputs = Inputs(TARGET / "peers" / "inputs", HARNESS, arguments.seed)
     print("| Row | MB | Our MB/s | Our MiB | Fastest peer | Its MB/s | Its MiB | Ratio (95% interval) | Target |")
     print("|---|--:|--:|--:|---|--:|--:|---|--:|")
+    screened: dict[object, dict[str, Contestant]] = {}
     for name in arguments.rows or ROWS:
         print(name, file=sys.stderr)
         paths = [inputs.path(each) for each in ROWS[name].inputs]
-        print(compare(name, ROWS[name], paths, arguments.threads, arguments.rounds), flush=True)
+        print(compare(name, ROWS[name], paths, arguments.threads, arguments.rounds, screened), flush=True)
 
 
 if __name__ == "__main__":
