@@ -149,6 +149,7 @@ fn generate(corpus: &Corpus, cache: &Cache) -> Result<PathBuf> {
 fn advise(error: Error) -> anyhow::Error {
     let help = match error {
         Error::Write { .. } => "give --cache a folder that you may write to",
+        Error::LongLine { .. } => "give --input text with line ends; `fold -s` breaks long lines at spaces",
         _ => "every input file must be readable, and one that ends in .gz or .bz2 must be whole and in that format",
     };
     refuse(anyhow::Error::from(error), help)

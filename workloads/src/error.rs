@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use spillbench_engine::limits::LINE_BYTES;
+
 /// A result whose error is this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -25,6 +27,14 @@ pub enum Error {
         path: PathBuf,
         /// The system's or the decompressor's reason.
         source: io::Error,
+    },
+    /// The input has a line that the engine would refuse.
+    #[error("{path}:{line}: the line is longer than the limit of {} MiB", LINE_BYTES >> 20)]
+    LongLine {
+        /// The file.
+        path: PathBuf,
+        /// The line's number in it, from 1.
+        line: u64,
     },
     /// A file could not be written.
     #[error("cannot write {path}")]

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::answer::{Answer, key_hash, value_weight};
 use super::lines::for_each_line;
-use crate::{Error, Job, Progress, Result};
+use crate::{Job, Progress, Result};
 
 /// A smaller vocabulary is checked whole. Of a larger one, at least half this many words are.
 const MAX_SAMPLED_WORDS: usize = 1 << 16;
@@ -67,9 +67,7 @@ impl Reference {
         let mut identity = 0;
         let mut invalid_text = None;
         for (file, path) in files.iter().enumerate() {
-            let mut line_number = 0;
-            for_each_line(path, progress, |offset, bytes| {
-                line_number += 1;
+            for_each_line(path, progress, |line_number, offset, bytes| {
                 identity = xxh3_64_with_seed(bytes, identity ^ offset);
                 let line = String::from_utf8_lossy(bytes);
                 if let Cow::Owned(_) = line {
@@ -85,8 +83,7 @@ impl Reference {
                     expected.add_records(hash, 1, weight);
                     sample.count(hash);
                 }
-            })
-            .map_err(Error::reading(path))?;
+            })?;
         }
         sample.counts.into_iter().for_each(|(hash, count)| expected.add_to_sample(hash, count));
         Ok(Self { identity: format!("{identity:016x}"), sample_limit: sample.limit, invalid_text, expected })
