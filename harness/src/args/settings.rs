@@ -19,9 +19,9 @@ struct Resources {
     memory_per_thread: u64,
 }
 
-/// Tight enough that the default corpus spills at the default threshold and not at the largest. The threads are
-/// fixed so that this holds on every machine: more would mean smaller splits, and nothing left to spill.
-const SWEEP_RESOURCES: Resources = Resources { threads: 2, memory_per_thread: 8 * MIB };
+/// Tight enough that the default corpus spills often at the least threshold, and never at the largest. The threads
+/// are fixed so that this holds on every machine: more would mean smaller splits, and nothing left to spill.
+const SWEEP_RESOURCES: Resources = Resources { threads: 2, memory_per_thread: 4 * MIB };
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings (one value in `run`, a comma list in `sweep`)")]
@@ -32,13 +32,13 @@ pub struct SettingsArgs {
     /// The size of each write to a spill file [default: 32k; swept: 4k,32k,1m]
     #[arg(long, value_name = "SIZE", value_delimiter = ',', value_parser = values::whole_kibibytes)]
     file_buffer: Vec<u64>,
-    /// Spill after this many records, whatever their size [default: off; swept: 100000,1000000,off]
+    /// Spill after this many records, whatever their size [default: off; swept: 250000,1000000,off]
     #[arg(long, value_name = "N|off", value_delimiter = ',', value_parser = values::record_limit)]
     force_spill: Vec<Value>,
     /// Partitions of the shuffle [default: 16; swept: 2,16,200]
     #[arg(long, value_name = "N", value_delimiter = ',', value_parser = values::count)]
     reducers: Vec<u64>,
-    /// The execution memory pool, which threads share equally [default: 256m per thread; in a sweep, 8m]
+    /// The execution memory pool, which threads share equally [default: 256m per thread; in a sweep, 4m per thread]
     #[arg(long, value_name = "SIZE", value_delimiter = ',', value_parser = parse_size)]
     memory: Vec<u64>,
     /// Tasks that run at once [default: the number of cores; in a sweep, 2]
@@ -122,7 +122,7 @@ impl SettingsArgs {
                 64 * MIB,
             ]),
             Knob::new("file_buffer", self.file_buffer.clone(), 32 * KIB).swept_over([4 * KIB, 32 * KIB, MIB]),
-            Knob::new("force_spill", self.force_spill.clone(), None).swept_over([Some(100_000), Some(1_000_000), None]),
+            Knob::new("force_spill", self.force_spill.clone(), None).swept_over([Some(250_000), Some(1_000_000), None]),
             Knob::new("reducers", self.reducers.clone(), 16).swept_over([2, 16, 200]),
             Knob::new("memory", self.memory.clone(), memory_per_thread.saturating_mul(most_threads)),
             Knob::new("threads", self.threads.clone(), threads),

@@ -42,7 +42,22 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
 fn gains_are_measured_against_the_default_or_else_the_first_value_listed() {
     let (plan, _) = Sandbox::new().expect(0, "sweep --workload zipf --file-buffer 1m,32k --reducers 8,4 --dry-run");
     assert!(plan.contains("--initial-threshold 5m --file-buffer 32k --force-spill off --reducers 8\n"), "{plan}");
-    assert!(plan.contains("58.1 MiB resident"), "the cap ignores the swept threshold and buffer: {plan}");
+    assert!(plan.contains("50.1 MiB resident"), "the cap ignores the swept threshold and buffer: {plan}");
+}
+
+#[test]
+fn each_threshold_of_the_default_sweep_spills_less_than_the_one_before() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(
+        0,
+        "sweep --workload zipf --file-buffer 32k --force-spill off --reducers 16 --repeats 1 --confirm-rounds 0",
+    );
+    let trials = sandbox.trials("runs/zipf");
+    let [low, default, high] = [1, 5, 64].map(|mebibytes| {
+        let trial = trials.iter().find(|trial| trial["settings"]["initial_threshold"] == mebibytes << 20);
+        trial.unwrap()["map_spills"].as_u64().unwrap()
+    });
+    assert!(low > 2 * default && default > 0 && high == 0, "{low}, {default}, {high}");
 }
 
 #[test]
