@@ -50,7 +50,7 @@ pub struct Trial {
     pub disk_spilled_bytes: Option<u64>,
     /// The size of the map outputs.
     pub shuffle_write_bytes: Option<u64>,
-    /// Writes by spills and merge passes.
+    /// Write calls of spills and merge passes. Those of map outputs are not counted.
     pub write_calls: Option<u64>,
     /// The process's peak resident memory.
     pub peak_rss_bytes: Option<u64>,

@@ -1,5 +1,6 @@
 //! The measurements that points and knobs are compared on.
 
+use crate::statistics::median;
 use crate::trial::Trial;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,6 +31,15 @@ impl Metric {
         matches!(self, Self::Throughput | Self::PeakRss)
     }
 
+    /// A median throughput is the throughput at the median time. The midpoint of two throughputs is higher than that,
+    /// the more so the noisier they are, and would disagree with the order of the points.
+    pub fn median(self, values: impl Iterator<Item = f64>) -> Option<f64> {
+        match self {
+            Self::Throughput => median(values.map(f64::recip)).map(f64::recip),
+            _ => median(values),
+        }
+    }
+
     pub fn of(self, trial: &Trial) -> Option<f64> {
         match self {
             Self::Throughput => positive(trial.mb_per_s).or_else(|| positive(Some(megabytes(trial)? / trial.seconds?))),
@@ -54,4 +64,16 @@ fn megabytes(trial: &Trial) -> Option<f64> {
 /// No job takes no time or no memory: such a figure was not really measured, and has no logarithm.
 fn positive(value: Option<f64>) -> Option<f64> {
     value.filter(|value| value.is_finite() && *value > 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_median_throughput_is_the_throughput_at_the_median_time() {
+        // 12 MB in 1 s and in 3 s.
+        assert!((Metric::Throughput.median([12.0, 4.0].into_iter()).unwrap() - 6.0).abs() < 1e-9);
+        assert_eq!(Metric::Spills.median([12.0, 4.0].into_iter()), Some(8.0));
+    }
 }

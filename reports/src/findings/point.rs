@@ -47,8 +47,8 @@ impl<'a> Point<'a> {
     }
 
     /// The median over the search rounds, where all points are on an equal footing.
-    pub fn screened(&self, value: impl Fn(&Trial) -> Option<f64>) -> Option<f64> {
-        median(self.by_round(Role::Search, value).into_values())
+    pub fn screened(&self, metric: Metric) -> Option<f64> {
+        metric.median(self.by_round(Role::Search, |trial| metric.of(trial)).into_values())
     }
 
     /// The median over the search and confirm rounds.
@@ -103,7 +103,7 @@ pub(crate) fn rank<'a>(run: &'a Run, trials: impl Iterator<Item = &'a Trial>) ->
     points.sort_by_cached_key(|point| {
         let failed_in_search = point.failures().any(|trial| trial.role == Role::Search);
         // Positive floats order as their bits do.
-        (failed_in_search, point.screened(seconds).map_or(u64::MAX, f64::to_bits))
+        (failed_in_search, median(point.by_round(Role::Search, seconds).into_values()).map_or(u64::MAX, f64::to_bits))
     });
     points.iter_mut().zip(1..).for_each(|(point, number)| point.number = number);
     points

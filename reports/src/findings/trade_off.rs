@@ -14,7 +14,7 @@ pub(crate) struct TradeOff<'a> {
 impl<'a> TradeOff<'a> {
     /// `None` for a point that failed, or did not record both figures.
     pub fn of(point: &'a Point<'a>) -> Option<Self> {
-        let throughput = point.screened(|trial| Metric::Throughput.of(trial))?;
+        let throughput = point.screened(Metric::Throughput)?;
         (point.standing != Standing::Failed).then_some(Self { point, peak_rss: point.peak_rss()?, throughput })
     }
 }

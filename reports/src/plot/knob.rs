@@ -20,7 +20,7 @@ type Means = Vec<(usize, Estimate)>;
 /// The means with their intervals, beside a dot for each point. `None` if the metric was not recorded.
 pub(crate) fn knob_plot(findings: &Findings<'_>, knob: &Knob<'_>, metric: Metric) -> Option<Plot> {
     let means = means(findings, knob, metric)?;
-    let dot = |point: &Point| Some((knob.index_in(point.settings)?, point.screened(|t| metric.of(t))?));
+    let dot = |point: &Point| Some((knob.index_in(point.settings)?, point.screened(metric)?));
     let dots: Vec<(usize, f64)> = findings.grid_points().filter_map(dot).collect();
     // Taking in every point gives all knobs the same scale, so that their slopes can be compared by eye.
     let scale = Scale::covering(metric, dots.iter().map(|&(_, value)| value).chain(bounds(&means)))?;

@@ -105,8 +105,8 @@ fn evidence(findings: &Findings<'_>) -> String {
             "No other point both ran without failure and was shown to fit the memory cap.".to_owned()
         }
         (Verdict::Inconclusive, Some((point, gain))) => format!(
-            "In {rounds}, point {} ({}) was {} than the defaults, but its 95% interval, {}, allows both no gain and \
-             one of {}. More rounds, a larger input or a quieter machine would narrow it. Until then, \
+            "In {rounds}, point {} ({}) was {} than the defaults, but its 95% interval, {}, is too wide to tell no \
+             gain from a gain of {}. More rounds, a larger input or a quieter machine would narrow it. Until then, \
              keep the defaults.",
             point.number,
             differences(findings, point),

@@ -39,9 +39,15 @@ fn table(runs: &[Named<'_>]) -> Table {
     let recommended = runs.iter().map(|(_, findings)| findings.recommended()).collect();
     for (title, points) in [("Defaults", defaults), ("Recommended", recommended)] {
         let points: Vec<Option<&Point>> = points;
+        if points.iter().all(Option::is_none) {
+            continue;
+        }
         for metric in Metric::PLOTTED {
             let cell = |point: &Point| {
-                let value = if metric == Metric::PeakRss { point.peak_rss() } else { point.typical(|t| metric.of(t)) };
+                let value = match metric {
+                    Metric::PeakRss => point.peak_rss(),
+                    _ => metric.median(point.measured().filter_map(|trial| metric.of(trial))),
+                };
                 or_not_recorded(value, |value| quantity(metric, value))
             };
             let cells = points.iter().map(|point| point.map_or_else(|| "no recommendation".to_owned(), cell));

@@ -86,7 +86,7 @@ pub(crate) fn search_table<'a>(
     let row = |point: &'a Point<'a>| {
         let throughputs = || point.by_round(Role::Search, |trial| Metric::Throughput.of(trial)).into_values();
         let range = throughputs().reduce(f64::min).zip(throughputs().reduce(f64::max));
-        let median = measurement(point, point.screened(|trial| Metric::Throughput.of(trial)), number);
+        let median = measurement(point, point.screened(Metric::Throughput), number);
         (point, [median, range.map(|(low, high)| format!("{} to {}", number(low), number(high))).unwrap_or_default()])
     };
     table(findings, keys, ["Median MB/s", "Range"], points.map(row))

@@ -40,7 +40,7 @@ pub(super) fn causes(findings: &Findings<'_>) -> Vec<Block> {
     close_up.row("Spilled, size in memory", whole(|trial| trial.memory_spilled_bytes), bytes);
     close_up.row("Spilled, size on disk", whole(|trial| trial.disk_spilled_bytes), bytes);
     close_up.row("Shuffle output", whole(|trial| trial.shuffle_write_bytes), bytes);
-    close_up.row("Write calls", whole(|trial| trial.write_calls), count);
+    close_up.row("Write calls of spills and merges", whole(|trial| trial.write_calls), count);
     close_up.row("Largest task's tracked memory", whole(|trial| trial.peak_tracked_bytes), bytes);
 
     let all: f64 = totals.values().sum();

@@ -53,6 +53,7 @@ fn summary(points: &[&Point<'_>], phases: &IndexSet<&String>) -> Option<String> 
     let portion = share(longest / total(first, phases));
     let mut text = format!("With {}, the longest phase is “{phase}”, at {portion} of the tasks' time.", name(first));
     if let Some(second) = points.get(1)
+        && second.typical(seconds) < first.typical(seconds)
         && let Some((phase, saved)) = largest(&|phase| Some(spent(first, phase)? - spent(second, phase)?))
     {
         text += &format!(" {} saves most in “{phase}”: {}.", capitalised(&name(second)), duration(saved));
