@@ -58,23 +58,27 @@ impl RunWriter {
     ///
     /// Refuses a folder that holds a run, or any file that the run or its report would replace.
     pub fn create(folder: &Path, manifest: Manifest) -> Result<Self, Error> {
-        let check_vacant = || match read_manifest(folder) {
-            Ok(_) => Err(Error::RunExists(folder.into())),
-            Err(_) => refuse_existing(folder, &[MANIFEST, TRIALS]).and(refuse_existing(folder, &REPORT_FILES)),
-        };
         // Before the lock, so that no lock file is left in a folder that is not ours; and after, in case of a race.
         if !folder.join(LOCK).exists() {
-            check_vacant()?;
+            Self::check_vacant(folder)?;
         }
         fs::create_dir_all(folder).at("create", folder)?;
         let lock = lock(folder)?;
-        check_vacant()?;
+        Self::check_vacant(folder)?;
         let manifest_path = folder.join(MANIFEST);
         let manifest = Manifest { format_version: FORMAT_VERSION, ..manifest };
         let json = serde_json::to_string_pretty(&manifest).map_err(io::Error::from).at("write", &manifest_path)?;
         replace_file(&manifest_path, format!("{json}\n").as_bytes())?;
         let run = Run { folder: folder.into(), manifest, trials: Vec::new(), torn_line: None };
         Ok(Self { file: open_for_append(&folder.join(TRIALS))?, run, _lock: lock })
+    }
+
+    /// Fails if [`create`](Self::create) would refuse `folder` for what it holds. Writes nothing.
+    pub fn check_vacant(folder: &Path) -> Result<(), Error> {
+        match read_manifest(folder) {
+            Ok(_) => Err(Error::RunExists(folder.into())),
+            Err(_) => refuse_existing(folder, &[MANIFEST, TRIALS]).and(refuse_existing(folder, &REPORT_FILES)),
+        }
     }
 
     /// Opens a run to add trials to it. The caller checks that its manifest describes the same plan.

@@ -7,6 +7,14 @@ mod trial;
 mod values;
 
 pub use corpus::{CorpusArgs, Workload};
-pub use data::DataArgs;
-pub use settings::SettingsArgs;
-pub use trial::TrialArgs;
+
+/// What every command that runs trials takes: the data, the settings, and how a trial is run.
+#[derive(clap::Args)]
+pub struct Experiment {
+    #[command(flatten)]
+    pub data: data::DataArgs,
+    #[command(flatten)]
+    pub settings: settings::SettingsArgs,
+    #[command(flatten)]
+    pub trials: trial::TrialArgs,
+}

@@ -32,8 +32,11 @@ pub fn publish(runs: &[Run], folder: &Path) -> Result<()> {
     let findings: Vec<_> = runs.iter().map(Findings::of).collect();
     // Whichever of the two fails, the user still gets the other.
     let page = write_report(&findings, folder);
-    for summary in findings.iter().map(terminal_summary) {
-        console::print(summary)?;
+    for (run, findings) in runs.iter().zip(&findings) {
+        if runs.len() > 1 {
+            console::print(format_args!("== {} ==\n", run.folder.display()))?;
+        }
+        console::print(terminal_summary(findings))?;
     }
     console::print(format_args!("Report: {}", page?.display()))
 }

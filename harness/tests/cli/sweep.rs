@@ -21,12 +21,15 @@ fn a_second_sweep_never_touches_the_first_and_the_two_can_be_compared() {
     let sandbox = Sandbox::new();
     sandbox.expect(0, SMALL_SWEEP);
     let first = sandbox.trials("runs/zipf");
-    assert!(sandbox.expect(2, &format!("{SMALL_SWEEP} --out runs/zipf")).1.contains("--resume"));
+    for flags in ["--out runs/zipf", "--out runs/zipf --dry-run"] {
+        assert!(sandbox.expect(2, &format!("{SMALL_SWEEP} {flags}")).1.contains("--resume"));
+    }
     sandbox.expect(0, SMALL_SWEEP);
     assert_eq!(sandbox.trials("runs/zipf"), first);
 
     assert!(sandbox.expect(2, "report runs/zipf runs/zipf-2").1.contains("--out"));
-    sandbox.expect(0, "report runs/zipf runs/zipf-2 --out both");
+    let (summaries, _) = sandbox.expect(0, "report runs/zipf runs/zipf-2 --out both");
+    assert!(summaries.starts_with("== runs/zipf ==") && summaries.contains("== runs/zipf-2 =="), "{summaries}");
     assert!(sandbox.read("both/report.html").contains("zipf-2"));
 }
 

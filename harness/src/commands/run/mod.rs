@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use spillbench_reports::Status;
 
-use crate::args::{DataArgs, SettingsArgs, TrialArgs};
+use crate::args::Experiment;
 use crate::dataset::{Dataset, Source};
 use crate::output_file::OutputFile;
 use crate::refusal::refuse;
@@ -29,25 +29,22 @@ pub struct Args {
     #[arg(long, requires = "counts")]
     overwrite: bool,
     #[command(flatten)]
-    data: DataArgs,
-    #[command(flatten)]
-    settings: SettingsArgs,
-    #[command(flatten)]
-    trials: TrialArgs,
+    experiment: Experiment,
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let source = args.data.source()?;
-    let backend = args.trials.engine.backend();
-    let point = args.settings.point()?;
+    let Experiment { data, settings, trials } = &args.experiment;
+    let source = data.source()?;
+    let backend = trials.engine.backend();
+    let point = settings.point()?;
     backend.validate(&point)?;
     let counts = args.counts.as_ref().map(|path| counts_file(args, path, &source)).transpose()?;
 
     interrupt::catch()?;
-    let scratch = Scratch::create(&args.trials.scratch)?;
-    let dataset = Dataset::prepare(source, args.data.job, &args.data.cache()?)?;
+    let scratch = Scratch::create(&trials.scratch)?;
+    let dataset = Dataset::prepare(source, data.job, &data.cache()?)?;
     let parts = counts.as_ref().map(|_| scratch.subfolder()).transpose()?;
-    let runner = Runner { backend: &*backend, dataset: &dataset, scratch: &scratch, timeout: args.trials.timeout };
+    let runner = Runner { backend: &*backend, dataset: &dataset, scratch: &scratch, timeout: trials.timeout };
     let trial = runner.run(&point, parts.as_ref().map(|folder| folder.path()))?;
 
     if let (Some(counts), Some(parts), Status::Ok) = (&counts, &parts, trial.status) {
@@ -68,8 +65,8 @@ pub fn main(args: &Args) -> Result<()> {
 }
 
 fn counts_file(args: &Args, path: &Path, source: &Source) -> Result<OutputFile> {
-    if !args.data.job.groups_words() {
-        let problem = format!("--job {} counts no words", args.data.job);
+    if !args.experiment.data.job.groups_words() {
+        let problem = format!("--job {} counts no words", args.experiment.data.job);
         return Err(refuse(problem, "leave out --counts, or use --job wordcount"));
     }
     if let (Source::Files { files, .. }, Ok(target)) = (source, path.canonicalize())

@@ -19,7 +19,11 @@ pub fn of(trial: &Trial, dataset: &Dataset) -> String {
         let (resident, tracked) = (size(trial.peak_rss_bytes)?, size(trial.peak_tracked_bytes)?);
         Some(format!("{resident} resident, {tracked} tracked by the largest task"))
     };
-    let spills = || Some(format!("{} on the map side, {} on the reduce side", trial.map_spills?, trial.reduce_spills?));
+    let spills = || {
+        let (map, reduce) = (HumanCount(trial.map_spills?), HumanCount(trial.reduce_spills?));
+        Some(format!("{map} on the map side, {reduce} on the reduce side"))
+    };
+    let if_any = |number: Option<u64>| number.filter(|&number| number > 0).map(|number| HumanCount(number).to_string());
     let causes = trial.spill_causes.iter().flatten().filter(|(_, spills)| **spills > 0);
     let spilled = || {
         let (memory, disk) = (size(trial.memory_spilled_bytes)?, size(trial.disk_spilled_bytes)?);
@@ -34,12 +38,15 @@ pub fn of(trial: &Trial, dataset: &Dataset) -> String {
         ("Answer", Some(answer)),
         ("Peak memory", memory()),
         ("Spills", spills()),
-        ("Spill causes", list(causes.map(|(cause, spills)| format!("{} {spills}", cause.replace('_', " "))))),
+        (
+            "Spill causes",
+            list(causes.map(|(cause, spills)| format!("{} {}", cause.replace('_', " "), HumanCount(*spills)))),
+        ),
         ("Spilled", spilled().filter(|_| trial.spill_seconds.is_some())),
         ("Spill time", trial.spill_seconds.map(percentiles)),
-        ("Merge passes", trial.merge_passes.filter(|&passes| passes > 0).map(|passes| passes.to_string())),
+        ("Merge passes", if_any(trial.merge_passes)),
+        ("Spill write calls", if_any(trial.write_calls)),
         ("Map output", size(trial.shuffle_write_bytes)),
-        ("Write calls", trial.write_calls.map(|calls| HumanCount(calls).to_string())),
         ("Task time", trial.task_seconds.map(percentiles)),
         (
             "Phases, all tasks",

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::value_parser;
 use spillbench_reports::{
-    FORMAT_VERSION, Grid, Manifest, Role, Rounds, Run, Settings, Status, approximate_size, flags, parse_size,
+    FORMAT_VERSION, Grid, Manifest, Role, Rounds, Run, RunWriter, Settings, Status, approximate_size, flags, parse_size,
 };
 
-use crate::args::{DataArgs, SettingsArgs, TrialArgs};
+use crate::args::Experiment;
 use crate::backend::Backend;
 use crate::commands::report::publish;
 use crate::console::{self, count};
@@ -45,32 +45,32 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    data: DataArgs,
-    #[command(flatten)]
-    settings: SettingsArgs,
-    #[command(flatten)]
-    trials: TrialArgs,
+    experiment: Experiment,
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let source = args.data.source()?;
+    let Experiment { data, trials, .. } = &args.experiment;
+    let source = data.source()?;
     if source.bytes() == 0 {
         return Err(refuse(
             format!("{} holds no text to measure", source.description()),
             "check the path after --input",
         ));
     }
-    let backend = args.trials.engine.backend();
+    let backend = trials.engine.backend();
     let plan = Plan::check(args, &*backend)?;
-    let out = args.out.clone().unwrap_or_else(|| folder::default(&source.short_name(), args.data.job, args.resume));
+    let out = args.out.clone().unwrap_or_else(|| folder::default(&source.short_name(), data.job, args.resume));
     let description = plan.describe(args, &source, &out);
     if args.dry_run {
+        if !args.resume {
+            RunWriter::check_vacant(&out)?;
+        }
         return console::print(description);
     }
 
     interrupt::catch()?;
-    let scratch = Scratch::create(&args.trials.scratch)?;
-    let dataset = Dataset::prepare(source, args.data.job, &args.data.cache()?)?;
+    let scratch = Scratch::create(&trials.scratch)?;
+    let dataset = Dataset::prepare(source, data.job, &data.cache()?)?;
     let manifest = plan.into_manifest(args, &*backend, &dataset, &scratch)?;
     let mut store = folder::open(&out, manifest, args.resume)?;
     console::note(description + "\n");
@@ -78,7 +78,7 @@ pub fn main(args: &Args) -> Result<()> {
         console::note("warning: this is a debug build, whose timings say little; build with --release");
     }
 
-    let runner = Runner { backend: &*backend, dataset: &dataset, scratch: &scratch, timeout: args.trials.timeout };
+    let runner = Runner { backend: &*backend, dataset: &dataset, scratch: &scratch, timeout: trials.timeout };
     sweep::complete(&runner, &mut store).inspect_err(|_| {
         let (kept, out) = (count(store.run().trials.len() as u64, "finished trial"), out.display());
         console::note(format_args!("Kept {kept} in {out}. Run the same command with --resume to go on."));
@@ -98,7 +98,7 @@ struct Plan {
 
 impl Plan {
     fn check(args: &Args, backend: &dyn Backend) -> Result<Self> {
-        let (grid, baseline) = (args.settings.grid()?, args.settings.baseline());
+        let (grid, baseline) = (args.experiment.settings.grid()?, args.experiment.settings.baseline());
         let points = grid::points(&grid)?;
         let rounds = Rounds { search: args.repeats, confirm: args.confirm_rounds };
         let trials = sweep::most_trials(points.len(), rounds);
@@ -122,7 +122,8 @@ impl Plan {
 
     fn describe(&self, args: &Args, source: &Source, out: &Path) -> String {
         let Self { grid, points, baseline, rounds, max_rss } = self;
-        let job = format!("{} of {} ({})", args.data.job, source.description(), approximate_size(source.bytes()));
+        let job =
+            format!("{} of {} ({})", args.experiment.data.job, source.description(), approximate_size(source.bytes()));
         let (swept, fixed): (Vec<_>, Vec<_>) = grid.iter().partition(|(_, values)| values.len() > 1);
         let trials = format!(
             "up to {}: a warm-up, {} of {}, and {} of the best",
@@ -155,7 +156,7 @@ impl Plan {
         Ok(Manifest {
             format_version: FORMAT_VERSION,
             command: std::iter::once("harness".to_owned()).chain(arguments).collect(),
-            seed: args.data.corpus.seed,
+            seed: args.experiment.data.corpus.seed,
             engine: backend.name().into(),
             job: dataset.job.name().into(),
             input: dataset.input.clone(),
