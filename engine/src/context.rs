@@ -54,7 +54,7 @@ struct Shared {
 }
 
 impl Context {
-    /// Checks the settings and makes the scratch folder.
+    /// Checks the settings and makes the scratch folder. See [`Config`] for an example.
     pub fn new(config: Config) -> Result<Context> {
         Context::on_disk(config, Disk::default())
     }

@@ -6,10 +6,11 @@ use std::{
     sync::Arc,
 };
 
-/// The result of anything that runs a job or touches a file.
+/// The result of anything that runs a job or touches a file. See [`Error`] for an example.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any error of the caller's own, as the `try_` operators and [`Data::decode`](crate::Data::decode) take it.
+/// See [`Data`](crate::Data) for an example.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a job failed. The message includes the cause; [`Error::root_cause`] gives it as a value.

@@ -1,4 +1,4 @@
-//! The sizes past which the engine refuses a job, with [`Error::Limit`](crate::Error::Limit).
+//! The sizes past which the engine refuses a job, with [`Error::Limit`].
 //!
 //! ```
 //! # use spillbench_engine::{Context, Error, limits};

@@ -77,7 +77,7 @@ pub enum Event<'a> {
     },
 }
 
-/// A job, as an [`Event`] describes it.
+/// A job, as an [`Event`] describes it. See [`Listener`] for an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct JobInfo {
@@ -89,7 +89,7 @@ pub struct JobInfo {
     pub properties: BTreeMap<String, String>,
 }
 
-/// A stage, as an [`Event`] describes it.
+/// A stage, as an [`Event`] describes it. See [`Listener`] for an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StageInfo {
@@ -105,7 +105,7 @@ pub struct StageInfo {
     pub tasks: usize,
 }
 
-/// A task attempt, as an [`Event`] describes it.
+/// A task attempt, as an [`Event`] describes it. See [`Listener`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskInfo {
@@ -119,7 +119,7 @@ pub struct TaskInfo {
     pub attempt: u32,
 }
 
-/// A spill, as an [`Event`] describes it.
+/// A spill, as an [`Event`] describes it. See [`Listener`] for an example.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct SpillInfo {
