@@ -6,6 +6,7 @@
 use std::io::{self, BufReader, Read};
 
 use memchr::{memchr2, memrchr2};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::splits::{Codec, Split};
 use crate::{
@@ -28,8 +29,12 @@ pub(crate) fn read_lines(task: &TaskContext, split: &Split, sink: &mut dyn FnMut
         return read_all_lines(task, split, sink);
     }
     (0..split.length).step_by(SKIM_STRIDE as usize).try_for_each(|at| {
-        let length = (split.length - at).min(SKIM_STRIDE).div_ceil(32);
-        read_all_lines(task, &Split { path: split.path.clone(), start: split.start + at, length }, sink)
+        let stretch = (split.length - at).min(SKIM_STRIDE);
+        let length = stretch.div_ceil(32);
+        // Files tend to start alike, so the part that is read lies elsewhere in each.
+        let skipped = xxh3_64_with_seed(&split.length.to_le_bytes(), split.start + at + task.partition() as u64)
+            % (stretch - length + 1);
+        read_all_lines(task, &Split { path: split.path.clone(), start: split.start + at + skipped, length }, sink)
     })
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    ops::Range,
     panic::Location,
     sync::{Arc, Mutex},
 };
@@ -90,7 +89,7 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
             partitions,
             partitioner,
             input_bytes: recipe.ancestry.input_bytes(partition_bytes.as_deref()),
-            partition_bytes,
+            partition_bytes: partition_bytes.filter(|_| defect.is_none()),
             defect,
             recipe: Mutex::new(Arc::new(recipe)),
             storage: Mutex::default(),
@@ -129,14 +128,6 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
             None => (recipe.compute)(task, partition, sink)?,
         }
         task.check()
-    }
-
-    /// For a task that takes several partitions of the last RDD of its stage.
-    pub fn iterate_each(&self, task: &TaskContext, mut partitions: Range<usize>, sink: Sink<K, V>) -> Result<()> {
-        partitions.try_for_each(|partition| {
-            task.set_partition(partition);
-            self.iterate(task, partition, sink)
-        })
     }
 
     pub fn partition_bytes(&self) -> Option<&[u64]> {

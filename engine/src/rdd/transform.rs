@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Lineage, PairRdd, PairRecords, Rdd, Records,
-    node::{Node, Sink},
+    node::{Node, Plan, Sink},
 };
 use crate::{BoxError, TaskContext};
 
@@ -162,7 +162,9 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
         map: impl Fn(&TaskContext, PairRecords<K, V>, Sink<K2, V2>) + Send + Sync + 'static,
     ) -> Arc<Node<K2, V2>> {
         let parent = self.clone();
-        Node::new(self.context(), self.narrow_plan("map_partitions"), move |task, partition, sink| {
+        // Without sizes, partitions are not taken together: `map` sees its task, and may leave work for its end.
+        let plan = Plan { partition_bytes: None, ..self.narrow_plan("map_partitions") };
+        Node::new(self.context(), plan, move |task, partition, sink| {
             map(task, PairRecords::new(&parent, task, partition), sink);
             Ok(())
         })

@@ -51,7 +51,6 @@ struct State {
     context: Context,
     job: Arc<JobState>,
     info: TaskInfo,
-    partition: Cell<usize>,
     is_skimming: Cell<bool>,
     budget: Budget,
     /// How many reasons there are to stop: a failure, and each sink that has had enough.
@@ -77,7 +76,7 @@ impl TaskContext {
 
     /// The partition being computed, of the stage's last RDD.
     pub fn partition(&self) -> usize {
-        self.0.partition.get()
+        self.0.info.partition
     }
 
     /// How many times this task has failed in this stage.
@@ -121,7 +120,6 @@ impl TaskContext {
             context: context.clone(),
             job: job.clone(),
             info,
-            partition: Cell::new(info.partition),
             is_skimming: Cell::new(false),
             budget,
             stops: Cell::new(0),
@@ -222,10 +220,6 @@ impl TaskContext {
 
     pub(crate) fn track(&self) -> Tracked {
         Tracked { task: self.clone(), bytes: 0 }
-    }
-
-    pub(crate) fn set_partition(&self, partition: usize) {
-        self.0.partition.set(partition);
     }
 
     /// Whether sources may leave most of their records out, because the task only takes a sample.

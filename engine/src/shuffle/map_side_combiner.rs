@@ -1,6 +1,7 @@
 //! Combines a map task's records, and in adaptive mode decides when that no longer pays.
 
 use std::{
+    any::TypeId,
     borrow::{Borrow, Cow},
     mem::needs_drop,
 };
@@ -12,10 +13,13 @@ use super::{
     sorter::Sorter,
     writer::Inserter,
 };
-use crate::{Aggregator, Combine, Data, Result, SpillCause};
+use crate::{Aggregator, Combine, Data, Result};
 
 /// Adaptive mode judges the map after each of these stretches of records.
 const STRETCH_RECORDS: u64 = 64 << 10;
+
+/// Keys that come in rotation never repeat at first, so it meets this many before it judges.
+const LEAST_KEYS: u64 = 256 << 10;
 
 /// It stops combining when less than this part of a stretch found its key in the table,
 const LEAST_HITS: f64 = 0.2;
@@ -85,6 +89,13 @@ impl<'a, V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'a, V, A> {
         }
     }
 
+    /// Without the table each value is written as a combiner, which must not be a histogram, say.
+    fn combiners_are_small() -> bool {
+        type Owned<T> = <T as ToOwned>::Owned;
+        let is_plain = !needs_drop::<Owned<A::Combiner>>() && size_of::<Owned<A::Combiner>>() <= 32;
+        is_plain || TypeId::of::<A::Combiner>() == TypeId::of::<V>()
+    }
+
     fn combine(&mut self, sorter: &mut Sorter) -> Result<()> {
         sorter.batch.hash_long_keys(&sorter.staging);
         let (batch, source) = (&sorter.batch, sorter.staging.as_slice());
@@ -101,29 +112,19 @@ impl<'a, V: Data + ?Sized, A: Aggregator<V>> MapSideCombiner<'a, V, A> {
             let hits = 1.0 - (keys - keys_before) as f64 / records as f64;
             // A table that a twentieth of the records hit holds about a twentieth of the keys.
             let is_hopeless = self.table.size() as f64 >= hits * MOST_TABLE_BYTES.min(sorter.budget.total()) as f64;
-            if hits < LEAST_HITS && is_hopeless {
+            if Self::combiners_are_small() && keys >= LEAST_KEYS && hits < LEAST_HITS && is_hopeless {
                 self.give_up(sorter)?;
             }
         }
         Ok(())
     }
 
-    /// Moves the combiners to a pair buffer if there is room for both, and else spills them.
+    /// Writes what has been combined as a part of the output, and turns to a pair buffer.
     #[cold]
     fn give_up(&mut self, sorter: &mut Sorter) -> Result<()> {
-        let router = sorter.map.router;
-        let buffer = self.buffer.insert(PairBuffer::new(router.segments()));
-        if !sorter.spiller.allows(3 * self.table.size()) {
-            sorter.spiller.spill(&mut self.table, SpillCause::Growth)?;
-        }
-        let mut staging = Vec::new();
-        self.table.drain(None, |key, combiner| {
-            let mut segment = [0];
-            router.route(&[*key.packed], key.source, 0, &mut segment)?;
-            staging.clear();
-            buffer.push(segment[0], key, Packed::of(combiner, &mut staging).of_source(&staging))
-        })?;
-        self.table.release();
+        sorter.write_part_uncombined(&mut self.table)?;
+        sorter.spiller.release(&mut self.table);
+        self.buffer = Some(PairBuffer::new(sorter.map.router.segments()));
         Ok(())
     }
 }

@@ -28,6 +28,7 @@ mod range_bounds;
 mod reader;
 pub(crate) mod record;
 mod runs;
+mod sample;
 mod sorter;
 mod spill_rule;
 mod spiller;

@@ -5,23 +5,23 @@
 
 use std::sync::{Arc, Mutex};
 
-use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
-
-use super::{Order, batch::BATCH_RECORDS, dependency::bucket_bits, packed::Packed};
+use super::{
+    Order,
+    batch::BATCH_RECORDS,
+    dependency::bucket_bits,
+    packed::Packed,
+    sample::{Sample, Weighted},
+};
 use crate::{
     Data, Result,
     rdd::{Lineage, Node},
     scheduler::Job,
 };
 
-const KEYS_PER_SEGMENT: usize = 16;
-const MOST_SAMPLE_BYTES: usize = 4 << 20;
+const KEYS_PER_SEGMENT: usize = 32;
 
 /// Smaller inputs are read whole for their sample.
 const SKIMMED_FROM: u64 = 32 << 20;
-
-/// A longer key is cut to this as a bound, where keys sort as bytes. Otherwise it is not sampled.
-const MOST_KEY_BYTES: usize = 4 << 10;
 
 type TakeSample = dyn Fn(&Job) -> Result<Bounds> + Send + Sync;
 
@@ -38,22 +38,20 @@ impl RangeBounds {
         RangeBounds(Mutex::new(State::Unsampled(Box::new(move |job| {
             let bucket_bits = bucket_bits(node.input_bytes(), partitions);
             let segments = partitions << bucket_bits;
-            let mut keys = Vec::new();
+            let mut all = Sample::new(KEYS_PER_SEGMENT * segments, 0);
             if segments > 1 {
-                // Samples are merged in partition order, so that the bounds repeat exactly.
                 let tasks = node.partitions();
-                let mut samples: Vec<_> = (0..tasks).map(|_| None).collect();
                 let sample = |task: &crate::TaskContext| {
-                    let mut sample = Sample::new(segments, tasks, task.partition());
+                    // Partitions may be uneven, so each gives more than its part.
+                    let mut sample = Sample::new((2 * KEYS_PER_SEGMENT * segments).div_ceil(tasks), task.partition());
                     task.set_skimming(node.input_bytes().is_some_and(|bytes| bytes >= SKIMMED_FROM));
                     node.iterate(task, task.partition(), &mut |key, _| sample.offer(key, &order))?;
                     Ok(sample)
                 };
                 let partitions: Vec<_> = (0..tasks).collect();
-                job.compute(&*node, &partitions, &sample, &mut |at, sample| samples[at] = Some(sample))?;
-                keys.extend(samples.into_iter().flatten().flat_map(|sample| sample.keys));
+                job.compute(&*node, &partitions, &sample, &mut |_, sample| all.merge(sample))?;
             }
-            Ok(Bounds::new(keys, segments, bucket_bits, order.clone()))
+            Ok(Bounds::new(all.into_keys(), segments, bucket_bits, order.clone()))
         }))))
     }
 
@@ -69,62 +67,11 @@ impl RangeBounds {
     }
 }
 
-/// Keeps about every `stride`th key. When it is full, every other key goes and the stride doubles.
-struct Sample {
-    /// With the number of records that each stands for.
-    keys: Vec<(Vec<u8>, u64)>,
-    bytes: usize,
-    most_keys: usize,
-    most_bytes: usize,
-    stride: u64,
-    to_skip: u64,
-    random: Xoshiro256PlusPlus,
-}
-
-impl Sample {
-    fn new(segments: usize, tasks: usize, partition: usize) -> Self {
-        // Spark, too, takes three times the fair share from each partition, in case they are uneven.
-        let (most_keys, most_bytes) = ((3 * KEYS_PER_SEGMENT * segments).div_ceil(tasks), MOST_SAMPLE_BYTES / tasks);
-        let random = Xoshiro256PlusPlus::seed_from_u64(partition as u64);
-        Sample { keys: Vec::new(), bytes: 0, most_keys, most_bytes, stride: 1, to_skip: 0, random }
-    }
-
-    #[inline]
-    fn offer<K: Data + ?Sized>(&mut self, key: &K, order: &Order) {
-        match self.to_skip.checked_sub(1) {
-            Some(left) => self.to_skip = left,
-            None => self.keep(key, order),
-        }
-    }
-
-    #[cold]
-    fn keep<K: Data + ?Sized>(&mut self, key: &K, order: &Order) {
-        let mut bytes = Vec::new();
-        key.encode(&mut bytes);
-        if bytes.len() <= MOST_KEY_BYTES || order.is_bytewise() {
-            let bytes = bytes[..bytes.len().min(MOST_KEY_BYTES)].to_vec();
-            self.bytes += Self::cost(&bytes);
-            self.keys.push((bytes, self.stride));
-        }
-        if self.keys.len() > self.most_keys || (self.bytes > self.most_bytes && self.keys.len() > 1) {
-            self.stride *= 2;
-            self.keys = self.keys.drain(..).step_by(2).map(|(key, _)| (key, self.stride)).collect();
-            self.bytes = self.keys.iter().map(|(key, _)| Self::cost(key)).sum();
-        }
-        // The gaps vary, so that input with a period cannot hide keys.
-        self.to_skip = self.random.next_u64() % (2 * self.stride - 1);
-    }
-
-    fn cost(key: &[u8]) -> usize {
-        size_of::<(Vec<u8>, u64)>() + crate::data::allocation(key.len())
-    }
-}
-
 /// Segment `i` takes the keys above bound `i - 1`, up to and including bound `i`.
 pub(super) struct Bounds {
     pub bucket_bits: u32,
     order: Order,
-    sample: Vec<(Vec<u8>, u64)>,
+    sample: Vec<Weighted>,
     /// The position in `sample` of each bound.
     bounds: Vec<u32>,
     /// The bytes that all bounds start with, if keys sort as bytes. Prefixes are taken after them.
@@ -134,7 +81,7 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    fn new(sample: Vec<(Vec<u8>, u64)>, segments: usize, bucket_bits: u32, order: Order) -> Self {
+    fn new(sample: Vec<Weighted>, segments: usize, bucket_bits: u32, order: Order) -> Self {
         let key = |at: u32| sample[at as usize].0.as_slice();
         let mut sorted: Vec<_> = (0..sample.len() as u32).map(|at| (0, at)).collect();
         order.sort(&mut sorted, &key);

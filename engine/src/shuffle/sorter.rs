@@ -57,9 +57,15 @@ impl<'a> Sorter<'a> {
         self.spiller.insert(buffer, &Routed { batch: &self.batch, source: &self.staging, segments: &segments }, len)?;
         let (task, part_bytes) = (self.map.task, (self.budget.total() / 2).clamp(PART_BYTES.start, PART_BYTES.end));
         if buffer.used_bytes() >= part_bytes && task.config().combine == Combine::Adaptive {
-            self.write_part(buffer, |cursors, _, sink| cursors.concatenate(task, sink))?;
+            self.write_part_uncombined(buffer)?;
         }
         Ok(())
+    }
+
+    /// Writes a part in which equal keys of different spills stay apart.
+    pub fn write_part_uncombined(&mut self, collection: &mut dyn Collection) -> Result<()> {
+        let task = self.map.task;
+        self.write_part(collection, |cursors, _, sink| cursors.concatenate(task, sink))
     }
 
     /// `merge` is called if there are spills, with the memory that they leave.

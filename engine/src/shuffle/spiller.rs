@@ -78,7 +78,7 @@ impl Spiller {
         Ok(())
     }
 
-    pub fn allows(&mut self, size: usize) -> bool {
+    fn allows(&mut self, size: usize) -> bool {
         self.rule.allows(size, self.budget.share)
     }
 
@@ -87,7 +87,7 @@ impl Spiller {
     }
 
     #[cold]
-    pub fn spill(&mut self, collection: &mut dyn Collection, cause: SpillCause) -> Result<()> {
+    fn spill(&mut self, collection: &mut dyn Collection, cause: SpillCause) -> Result<()> {
         let (started, size) = (Instant::now(), collection.size());
         self.tracked.set(size);
         let disk_bytes = {

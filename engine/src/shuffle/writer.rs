@@ -81,10 +81,10 @@ impl<I> Writer<'_, I> {
     where
         I: Inserter<V>,
     {
-        let (task, partitions) = (self.sorter.map.task, self.sorter.map.partitions.clone());
+        let (task, mut partitions) = (self.sorter.map.task, self.sorter.map.partitions.clone());
         let writer = &mut self;
         // This runs for every record. Its one call comes last, so it has no registers to save.
-        parent.iterate_each(task, partitions, &mut |key, value| {
+        let mut sink = move |key: &K, value: &V| {
             let (at, batch) = (writer.sorter.batch.len, &mut writer.sorter.batch);
             if at < BATCH_RECORDS
                 && let Some(key) = Packed::at_hand(key)
@@ -94,7 +94,8 @@ impl<I> Writer<'_, I> {
             } else {
                 writer.take(key, value);
             }
-        })?;
+        };
+        partitions.try_for_each(|partition| parent.iterate(task, partition, &mut sink))?;
         self.flush();
         Ok(self)
     }

@@ -124,3 +124,19 @@ fn a_failure_in_a_merge_pass_or_a_large_group_is_reported_with_its_path() {
         assert!(fail_each(action, Failing::Once, &config, job_with_merge_passes) > 10, "{action}");
     }
 }
+
+/// Has one map task, whose output is in parts.
+fn job_with_parts(context: &Context, input: &Path, output: &Path) -> Result<()> {
+    let words = context.text_files([input], 1).flat_map(|line, out| split_spaces(line, out));
+    let groups = words.map_to_pair(|word| (word, vec![0u8; 2 << 20])).group_by_key_with(1);
+    let counts = groups.map_values(|values| format!("{0} of {0}", values.len()));
+    counts.sort_by_key_with(1).save_as_text_file(output)?;
+    assert!(context.scratch_folder().join("shuffle_0_0_1.data").exists());
+    Ok(())
+}
+
+#[test]
+fn a_failure_between_the_renames_of_an_outputs_parts_leaves_none_of_them() {
+    let config = Config { threads: 1, memory: 12 << 20, max_task_attempts: 1, ..Config::default() };
+    assert!(fail_each("move into place", Failing::Once, &config, job_with_parts) >= 7);
+}

@@ -98,10 +98,10 @@ proptest! {
 #[test]
 fn counts_hold_as_a_large_input_turns_from_hot_keys_to_distinct_ones_and_back() {
     let word = |n: u64| {
-        let number = if (70_000..300_000).contains(&n) { scrambled(n) % 1_000_000 } else { scrambled(n) % 500 };
+        let number = if (70_000..420_000).contains(&n) { scrambled(n) % 100_000_000 } else { scrambled(n) % 500 };
         format!("{number:x}{}", ["", "", "", "é", "-is-longer-than-sixteen"][number as usize % 5])
     };
-    let text: String = (0..340_000).map(|n| word(n) + if n % 12 == 11 { "\n" } else { " " }).collect();
+    let text: String = (0..460_000).map(|n| word(n) + if n % 12 == 11 { "\n" } else { " " }).collect();
     let (file, expected) = (file_of(&text), counted(words_of(&text)));
     for combine in [Combine::Full, Combine::Adaptive] {
         for (memory, compression) in

@@ -1,6 +1,7 @@
 //! The engine through its public API, against plain references. One binary, to link only once.
 
 mod actions;
+mod adaptive;
 mod common;
 mod counts;
 mod damage;

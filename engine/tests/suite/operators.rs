@@ -152,6 +152,15 @@ fn the_ranges_of_a_sort_are_even_although_its_input_partitions_are_not() {
     assert!(sizes.iter().all(|size| (7000..13_000).contains(size)), "{sizes:?}");
 }
 
+#[test]
+fn the_ranges_of_a_sort_are_even_although_each_of_many_partitions_starts_with_a_header() {
+    let files = context(roomy()).parallelize(0..1000u64, 1000);
+    let rows =
+        files.flat_map(|file, out| (0..50).for_each(|row| out(&(row * (1000 + file) * 0x9e37_79b1 % (1 << 32)))));
+    let sizes = rows.key_by(|&n| n).sort_by_key_with(2).run_job(|_, records| records.count()).unwrap();
+    assert!(sizes.iter().all(|size| (20_000..30_000).contains(size)), "{sizes:?}");
+}
+
 type Row = (String, (Option<u32>, Option<u32>));
 
 fn plain_full_outer_join(left: &[(String, u32)], right: &[(String, u32)]) -> Vec<Row> {

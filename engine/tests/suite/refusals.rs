@@ -98,3 +98,10 @@ fn a_line_past_the_limit_is_refused_with_its_file_and_offset_and_not_retried() {
         format!("attempt 1: the line at byte 6 of {} is longer than the limit of 256 MiB", file.path().display());
     assert_refused::<()>(Err(error), &words);
 }
+
+#[test]
+fn a_union_that_keeps_doubling_is_refused_and_stops_growing() {
+    let context = spillbench_engine::Context::new(Default::default()).unwrap();
+    let doubled = (0..40).fold(context.text_file("Cargo.toml"), |lines, _| lines.union(&lines));
+    assert!(doubled.count().unwrap_err().to_string().contains("partitions is past the limit of 1000000"));
+}

@@ -82,14 +82,6 @@ impl PairBuffer {
         self.used
     }
 
-    /// Appends a record, and grows if need be.
-    pub fn push(&mut self, segment: u32, key: Field, value: Field) -> Result<()> {
-        while !self.try_push(segment, key, value) {
-            self.grow_for(record::room(key, value))?;
-        }
-        Ok(())
-    }
-
     /// The usual case, in a loop that calls nothing: short records that fit their chunks. Returns how many.
     #[inline(always)]
     fn insert_short(&mut self, routed: &Routed, records: Range<usize>) -> usize {
@@ -148,13 +140,6 @@ impl PairBuffer {
     /// The bytes past the arena's length that the next chunk needs.
     fn shortfall(&self, room: usize) -> usize {
         (self.used + self.chunk_bytes(room)).saturating_sub(self.arena.len())
-    }
-
-    fn grow_for(&mut self, room: usize) -> Result<()> {
-        record::check_room(room)?;
-        self.arena.grow(self.shortfall(room));
-        self.chunks.grow(1);
-        Ok(())
     }
 }
 
@@ -216,7 +201,11 @@ impl Insert<Routed<'_>> for PairBuffer {
     }
 
     fn grow(&mut self, routed: &Routed, record: usize) -> Result<()> {
-        self.grow_for(routed.room(record))
+        let room = routed.room(record);
+        record::check_room(room)?;
+        self.arena.grow(self.shortfall(room));
+        self.chunks.grow(1);
+        Ok(())
     }
 }
 

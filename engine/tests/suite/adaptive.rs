@@ -1,0 +1,66 @@
+//! What only adaptive mode does: giving up on combining, and writing an output in parts.
+
+use std::fs;
+
+use spillbench_engine::{Config, Context, PairRdd, Side};
+
+fn context() -> Context {
+    Context::new(Config { threads: 1, memory: 16 << 20, ..Config::default() }).unwrap()
+}
+
+/// `keys` keys in rotation, `turns` times over, in one partition.
+fn rotating(context: &Context, keys: u64, turns: u64) -> PairRdd<u64, u64> {
+    context.parallelize([()], 1).flat_map_to_pair(move |(), out| (0..keys * turns).for_each(|n| out(&(n % keys), &1)))
+}
+
+fn records_written<V: ?Sized + 'static>(combined: PairRdd<u64, V>, keys: u64) -> u64 {
+    assert_eq!(combined.count().unwrap(), keys);
+    combined.context().metrics().shuffle_records_written
+}
+
+#[test]
+fn combining_is_given_up_only_after_many_keys_without_a_repeat() {
+    let sums = |keys| rotating(&context(), keys, 2).reduce_by_key(|a, b| a + b);
+    assert_eq!(records_written(sums(100_000), 100_000), 100_000);
+    let given_up = sums(300_000);
+    given_up.for_each(|_, &sum| assert_eq!(sum, 2)).unwrap();
+    assert_eq!(records_written(given_up, 300_000), 600_000);
+}
+
+#[test]
+fn combining_is_never_given_up_where_each_value_would_become_a_large_combiner() {
+    let context = Context::new(Config { threads: 1, ..Config::default() }).unwrap();
+    let histograms =
+        rotating(&context, 300_000, 2).aggregate_by_key(vec![0u8; 64], |bins, _| bins[0] += 1, |a, b| a[0] += b[0]);
+    assert_eq!(records_written(histograms, 300_000), 300_000);
+}
+
+#[test]
+fn an_output_in_parts_keeps_its_values_in_order_and_is_made_again_when_any_part_is_damaged() {
+    let context = context();
+    let pairs = context
+        .parallelize([()], 1)
+        .flat_map_to_pair(|(), out| (0..25_000u32).for_each(|n| out(&(n % 2), &(n, vec![7u8; 1000]))));
+    let numbers = pairs.partition_by(2).map_values(|value| value.0).values();
+    let expected = Vec::from_iter((0..25_000).step_by(2).chain((1..25_000).step_by(2)));
+    assert!(numbers.collect().unwrap() == expected);
+    assert_eq!(context.metrics().spills(Side::Map), 0);
+
+    let file = |name: &str| context.scratch_folder().join(format!("shuffle_0_0_{name}"));
+    let files = || fs::read_dir(context.scratch_folder()).unwrap().count();
+    let flip = |name| {
+        let mut bytes = fs::read(file(name)).unwrap();
+        *bytes.last_mut().unwrap() ^= 1;
+        fs::write(file(name), bytes).unwrap();
+    };
+    let remove = |name| fs::remove_file(file(name)).unwrap();
+    let damages: [(&dyn Fn(&'static str), _); 4] =
+        [(&flip, "1.data"), (&flip, "2.index"), (&remove, "2.data"), (&remove, "1.index")];
+    for (runs, (damage, name)) in (2..).zip(damages) {
+        damage(name);
+        assert!(numbers.collect().unwrap() == expected, "{name}");
+        assert_eq!((context.metrics().shuffle_records_inserted, files()), (runs * 25_000, 6), "{name}");
+    }
+    drop(numbers);
+    assert_eq!(files(), 0);
+}
