@@ -1,12 +1,13 @@
 """Compares the engine with its peers, and prints a Markdown table.
 
-For each row, every peer runs once. The fastest, and any within a quarter of it, then alternate
+For each row, every peer runs once. The fastest, and the second if it is within a quarter, then alternate
 with us in fresh processes. The ratio is against whichever of those has the best median.
 """
 
 import argparse
 import json
 import math
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -73,7 +74,8 @@ def run_job(command: list[str | Path], timeout: float) -> Measurement:
     report = json.loads(subprocess.run(command, capture_output=True, text=True, check=True, timeout=timeout).stdout)
     if report["peak_rss"] > report.get("promise", math.inf):
         sys.exit(f"{command} broke the memory promise: {report}")
-    return Measurement(report["seconds"], report["peak_rss"], report["answer"])
+    # A peer holds 100 MiB or more before its query starts, which is no more the query's than its start-up time is.
+    return Measurement(report["seconds"], report["peak_rss"] - report.get("idle_rss", 0), report["answer"])
 
 
 def run_harness(path: Path, threads: int, timeout: float) -> Measurement:
@@ -117,16 +119,21 @@ def contestants(row: Row, paths: list[Path], threads: int) -> tuple[Contestant, 
     return ours, {peer: partial(run_job, [sys.executable, script, peer, *job]) for peer in PEERS}
 
 
-def screen(peers: dict[str, Contestant], expected: list[int] | None) -> dict[str, Contestant]:
+def screen(
+    peers: dict[str, Contestant], expected: list[int] | None, is_sort: bool, is_limited: bool
+) -> dict[str, Contestant]:
     """The peers that give the right answer and are near the fastest. The others are named on stderr."""
     seconds: dict[str, float] = {}
     for name, peer in peers.items():
         try:
-            # The allowance is for the peer's start-up and the untimed check.
-            result = peer(2 * min(seconds.values(), default=150) + 4)
+            # The allowance is for the peer's start-up, and for a sort's untimed second run.
+            result = peer((4 if is_sort else 1.5) * min(seconds.values(), default=150) + 3)
         except subprocess.TimeoutExpired:
             outcome = "stopped, far behind"
         except subprocess.CalledProcessError as failure:
+            # Under a memory limit a peer may give up. Any other failure is ours to mend, not to leave out.
+            if not is_limited:
+                sys.exit(f"{name} failed: {failure.stderr}")
             outcome = f"failed: {failure.stderr.strip()[-200:]}"
         else:
             expected = expected or result.answer
@@ -135,7 +142,11 @@ def screen(peers: dict[str, Contestant], expected: list[int] | None) -> dict[str
             seconds[name] = result.seconds
             outcome = f"{result.seconds:.2f} s, {result.peak_rss >> 20} MiB"
         print(f"  {name}: {outcome}", file=sys.stderr)
-    return {name: peers[name] for name in seconds if seconds[name] <= 1.25 * min(seconds.values())}
+    return {
+        name: peers[name]
+        for name in sorted(seconds, key=seconds.__getitem__)[:2]
+        if seconds[name] <= 1.25 * min(seconds.values())
+    }
 
 
 def median_seconds(results: list[Measurement]) -> float:
@@ -149,7 +160,7 @@ def compare(
     expected = ours(300).answer
     work = (row.job, row.inputs, row.memory)
     if work not in screened:
-        screened[work] = screen(peers, expected)
+        screened[work] = screen(peers, expected, row.job == "sort", row.memory is not None)
     finalists = [("ours", ours), *screened[work].items()]
     if len(finalists) == 1:
         sys.exit(f"no peer finished {name}")
@@ -189,6 +200,11 @@ def main() -> None:
     screened: dict[object, dict[str, Contestant]] = {}
     for name in arguments.rows or ROWS:
         print(name, file=sys.stderr)
+        for each in ROWS[name].inputs:
+            # In a child, since GNU sort's peak memory would start from this process's.
+            maker = multiprocessing.get_context("fork").Process(target=inputs.path, args=(each,))
+            maker.start()
+            maker.join()
         paths = [inputs.path(each) for each in ROWS[name].inputs]
         print(compare(name, ROWS[name], paths, arguments.threads, arguments.rounds, screened), flush=True)
 

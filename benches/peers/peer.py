@@ -1,6 +1,6 @@
 """Runs one job on one peer, and prints what `library-job` prints.
 
-Only the query is timed: the import, the connection and a first small query are not. The answers
+Only the query is timed: the import, the connection and a run on the first lines of the input are not. The answers
 are the three sums that `benches/src/main.rs` describes.
 """
 
@@ -11,7 +11,7 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,12 +68,13 @@ def quoted(path: str) -> str:
     return "'" + path.replace("'", "''") + "'"
 
 
-def clickhouse(task: Task, line_format: str = "LineAsString") -> Query:
+def clickhouse(task: Task, line_format: str = "LineAsString", parallel_parsing: bool = True) -> Query:
     import chdb.session
 
-    session = chdb.session.Session(task.scratch)
+    session = chdb.session.Session()
     settings: dict[str, object] = {"max_threads": task.threads, "max_parsing_threads": task.threads}
     settings |= {"enable_optimize_predicate_expression": 0, "query_plan_filter_push_down": 0}
+    settings["input_format_parallel_parsing"] = int(parallel_parsing)
     if task.memory:
         settings |= {"max_bytes_before_external_group_by": task.memory, "max_bytes_before_external_sort": task.memory}
     for key, value in settings.items():
@@ -98,7 +99,6 @@ def duckdb(task: Task) -> Query:
         {"memory_limit": f"{task.memory}B"} if task.memory else {}
     )
     connection = duckdb.connect(config=config)
-    connection.sql("SELECT 1").to_arrow_table()
     plain = "header=false, auto_detect=false, quote='', escape=''"
     lines = f"read_csv({quoted(task.paths[0])}, {plain}, delim='\x01', columns={{'line': 'VARCHAR'}})"
     pairs = [
@@ -106,6 +106,12 @@ def duckdb(task: Task) -> Query:
         for path in task.paths
     ]
     text = sql(task, lines, pairs, "unnest(string_split(line, ' '))", "strlen", "list", "len", "list_sum")
+    if task.job == "sort":
+        # EXPLAIN ANALYZE produces every line and keeps none.
+        return Query(
+            lambda: connection.sql(f"EXPLAIN ANALYZE {text}").fetchall(),
+            lambda _: arrow_answer(task, connection.sql(text).to_arrow_table()),
+        )
     return Query(lambda: connection.sql(text).to_arrow_table(), lambda table: arrow_answer(task, table))
 
 
@@ -116,7 +122,6 @@ def datafusion(task: Task) -> Query:
     if task.memory:
         runtime = runtime.with_fair_spill_pool(task.memory)
     context = datafusion.SessionContext(datafusion.SessionConfig().with_target_partitions(task.threads), runtime)
-    context.sql("SELECT 1").collect()
     is_text = task.job not in ("integers", "join")
     columns, delimiter = ("line VARCHAR", "\x01") if is_text else ("k BIGINT, v BIGINT", "\t")
     for number, path in enumerate(task.paths):
@@ -134,6 +139,11 @@ def datafusion(task: Task) -> Query:
         "cardinality",
         "array_sum",
     )
+    if task.job == "sort":
+        return Query(
+            lambda: sum(1 for _ in context.sql(text).execute_stream()),
+            lambda _: arrow_answer(task, context.sql(text).to_arrow_table()),
+        )
     return Query(lambda: context.sql(text).to_arrow_table(), lambda table: arrow_answer(task, table))
 
 
@@ -143,7 +153,6 @@ def polars(task: Task, engine: Any = "streaming") -> Query:
 
     if task.memory:
         raise NotImplementedError("it takes no memory limit")
-    pl.LazyFrame({"a": [1]}).group_by("a").len().collect(engine=engine)
 
     def pairs(path: str) -> pl.LazyFrame:
         return pl.scan_csv(
@@ -181,6 +190,7 @@ def arrow_answer(task: Task, table: Any) -> Answer:
 PEERS: dict[str, Callable[[Task], Query]] = {
     "ClickHouse": clickhouse,
     "ClickHouse (TSVRaw)": lambda task: clickhouse(task, "TSVRaw"),
+    "ClickHouse (one parser)": lambda task: clickhouse(task, parallel_parsing=False),
     "DuckDB": duckdb,
     "DataFusion": datafusion,
     "Polars": polars,
@@ -193,6 +203,12 @@ def resident(field: str) -> int:
     return int(kibibytes) << 10
 
 
+def write_head(path: Path, out: Path) -> str:
+    with (min(path.iterdir()) if path.is_dir() else path).open("rb") as file:
+        out.write_bytes(b"".join(file.readlines(2048)))
+    return str(out)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
@@ -203,7 +219,11 @@ def main() -> None:
     arguments = parser.parse_args()
     paths = [str(path / "*.go" if path.is_dir() else path) for path in arguments.paths]
     with tempfile.TemporaryDirectory() as scratch:
-        query = PEERS[arguments.peer](Task(arguments.job, paths, arguments.threads, arguments.memory, scratch))
+        heads = [write_head(path, Path(scratch, f"head{number}")) for number, path in enumerate(arguments.paths)]
+        task = Task(arguments.job, paths, arguments.threads, arguments.memory, scratch)
+        warm_up = PEERS[arguments.peer](replace(task, paths=heads))
+        warm_up.run()
+        query = PEERS[arguments.peer](task)
         idle_rss, started = resident("VmRSS"), time.perf_counter()
         result = query.run()
         seconds, peak_rss = time.perf_counter() - started, resident("VmHWM")

@@ -38,6 +38,18 @@ def compare(cache: str, workload: str, name: str, base: dict[str, str], changed:
     )
 
 
+def sweep_overhead(cache: str) -> float:
+    out = Path(cache, "sweep")
+    options = ["--workload=zipf", f"--cache={cache}"]
+    # This puts the corpus and its reference answer into the cache.
+    subprocess.run([HARNESS, "run", *options], capture_output=True, check=True)
+    started = time.perf_counter()
+    subprocess.run([HARNESS, "sweep", *options, f"--out={out}"], capture_output=True, check=True)
+    seconds = time.perf_counter() - started
+    trials: list[float] = [json.loads(line)["seconds"] for line in (out / "trials.jsonl").read_text().splitlines()]
+    return seconds / sum(trials) - 1
+
+
 def main() -> None:
     if not HARNESS.exists():
         sys.exit("run `cargo build --release` first")
@@ -49,7 +61,9 @@ def main() -> None:
             compare(cache, workload, "16 reducers → 1,000", {}, {"reducers": "1000"})
             compare(cache, workload, "forced spills", {}, {"force-spill": WORDS_PER_THOUSAND_SPILLS[workload]})
         small = statistics.median(trial(cache, "zipf", {"size": "1m"})["wall_seconds"] for _ in range(21))
-    print(f"\n`harness run` on 1 MiB takes {small * 1000:.0f} ms from start to exit.")
+        overhead = sweep_overhead(cache)
+    print(f"\nThe default sweep takes {overhead:.1%} longer than the sum of its trials.")
+    print(f"`harness run` on 1 MiB takes {small * 1000:.0f} ms from start to exit.")
 
 
 if __name__ == "__main__":
