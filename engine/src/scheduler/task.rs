@@ -102,6 +102,15 @@ impl TaskContext {
 
     /// Whether the task has failed, was cancelled or has all the records that it needs. A closure
     /// that loops for long should return when this is true.
+    ///
+    /// ```
+    /// # let context = spillbench_engine::Context::new(Default::default())?;
+    /// let endless = context.parallelize([1u64], 1).map_partitions(|task, _, out| {
+    ///     (0u64..).take_while(|_| !task.has_ended()).for_each(|n| out(&n));
+    /// });
+    /// assert_eq!(endless.take(3)?, [0, 1, 2]);
+    /// # Ok::<(), spillbench_engine::Error>(())
+    /// ```
     #[inline]
     pub fn has_ended(&self) -> bool {
         self.0.stops.get() > 0 || self.0.job.is_halted()
