@@ -68,7 +68,7 @@ def quoted(path: str) -> str:
     return "'" + path.replace("'", "''") + "'"
 
 
-def clickhouse(task: Task, line_format: str = "LineAsString", parallel_parsing: bool = True) -> Query:
+def clickhouse(task: Task, parallel_parsing: bool = True) -> Query:
     import chdb.session
 
     session = chdb.session.Session()
@@ -79,7 +79,7 @@ def clickhouse(task: Task, line_format: str = "LineAsString", parallel_parsing: 
         settings |= {"max_bytes_before_external_group_by": task.memory, "max_bytes_before_external_sort": task.memory}
     for key, value in settings.items():
         session.query(f"SET {key} = {value}")
-    lines = f"file({quoted(task.paths[0])}, {line_format}, 'line String')"
+    lines = f"file({quoted(task.paths[0])}, LineAsString, 'line String')"
     pairs = [f"file({quoted(path)}, TSV, 'k UInt64, v UInt64')" for path in task.paths]
     text = sql(task, lines, pairs, "arrayJoin(splitByChar(' ', line))", "length", "groupArray", "length", "arraySum")
     if task.job == "sort":
@@ -189,7 +189,6 @@ def arrow_answer(task: Task, table: Any) -> Answer:
 
 PEERS: dict[str, Callable[[Task], Query]] = {
     "ClickHouse": clickhouse,
-    "ClickHouse (TSVRaw)": lambda task: clickhouse(task, "TSVRaw"),
     "ClickHouse (one parser)": lambda task: clickhouse(task, parallel_parsing=False),
     "DuckDB": duckdb,
     "DataFusion": datafusion,

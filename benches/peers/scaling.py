@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 HARNESS = Path(__file__).resolve().parents[2] / "target" / "release" / "harness"
-ROUNDS = 5
+ROUNDS = 3
 DEFAULTS = {"size": "256m", "threads": "2", "memory": "512m", "reducers": "16", "seed": "2027"}
 WORKLOADS = {"zipf": "1000000", "uniform": "10000000"}
 WORDS_PER_THOUSAND_SPILLS = {"zipf": "43000", "uniform": "45000"}
