@@ -19,7 +19,7 @@ fn time_in(phase: Phase, path: &Path, force_spill: Option<u64>, reducers: usize)
 
 fn phases(criterion: &mut Criterion) {
     for (name, vocabulary, skew) in [("zipf", 1_000_000, 1.0), ("uniform", 10_000_000, 0.0)] {
-        let file = tempfile::NamedTempFile::new().unwrap();
+        let file = tempfile::NamedTempFile::with_prefix(name).unwrap();
         Corpus { size: SIZE, vocabulary, skew, seed: 1 }.write(&file, NonZeroUsize::MIN, &|_| Ok(())).unwrap();
         let text = std::fs::read_to_string(&file).unwrap();
         let lines: Vec<_> = text.lines().collect();
