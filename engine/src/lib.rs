@@ -36,6 +36,7 @@ mod listener;
 mod memory;
 mod metrics;
 mod progress;
+mod random;
 mod raw;
 mod rdd;
 mod scheduler;

@@ -2,14 +2,14 @@
 
 use std::{ops::Range, sync::Arc};
 
-use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
     Dependency, Lineage,
     node::{Node, Plan},
     shuffle::{in_fixed_order, passed_on},
 };
-use crate::{Context, Data, Error, Partitioner, data::decoded, limits};
+use crate::{Context, Data, Error, Partitioner, data::decoded, limits, random::open_unit};
 
 /// The `index`th of `slices` nearly equal parts of `0..len`.
 pub(super) fn slice_of(len: usize, slices: usize, index: usize) -> Range<usize> {
@@ -62,7 +62,7 @@ impl<K: ?Sized + 'static, V: ?Sized + 'static> Node<K, V> {
         let parent = self.clone();
         Node::new(self.context(), Plan { validity, ..self.keyed_plan("sample") }, move |task, partition, sink| {
             let mut random = Xoshiro256PlusPlus::seed_from_u64(seed ^ (partition as u64).rotate_left(40));
-            let mut gap = || -(((random.next_u64() >> 12) as f64 + 0.5) / (1u64 << 52) as f64).ln() / rate.abs();
+            let mut gap = || -open_unit(&mut random).ln() / rate.abs();
             let mut next_event = gap();
             parent.iterate(task, partition, &mut |key, value| {
                 while next_event < 1.0 {

@@ -6,10 +6,10 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::Order;
-use crate::{Data, data::allocation};
+use crate::{Data, data::allocation, random::open_unit};
 
 const MOST_BYTES: usize = 4 << 20;
 
@@ -52,10 +52,10 @@ impl Sample {
     #[cold]
     fn keep_record(&mut self, key: &[u8], order: &Order) {
         if key.len() <= MOST_KEY_BYTES || order.is_bytewise() {
-            let priority = self.threshold / self.draw();
+            let priority = self.threshold / open_unit(&mut self.random);
             self.keep(priority, (key[..key.len().min(MOST_KEY_BYTES)].to_vec(), 1));
         }
-        let skipped = self.draw().ln() / (-1.0 / self.threshold).ln_1p();
+        let skipped = open_unit(&mut self.random).ln() / (-1.0 / self.threshold).ln_1p();
         self.next_kept = self.records.saturating_add(skipped as u64);
     }
 
@@ -63,7 +63,7 @@ impl Sample {
     pub fn merge(&mut self, mut other: Sample) {
         let weight = other.records.div_ceil(other.keys.len().max(1) as u64);
         for Reverse((_, (key, _))) in std::mem::take(&mut other.keys) {
-            self.keep(weight as f64 / other.draw(), (key, weight));
+            self.keep(weight as f64 / open_unit(&mut other.random), (key, weight));
         }
     }
 
@@ -84,10 +84,5 @@ impl Sample {
             self.bytes -= cost(&dropped);
             self.threshold = f64::from_bits(priority);
         }
-    }
-
-    /// Uniform between 0 and 1, and neither.
-    fn draw(&mut self) -> f64 {
-        ((self.random.next_u64() >> 12) as f64 + 0.5) / (1u64 << 52) as f64
     }
 }

@@ -57,7 +57,7 @@ impl Spiller {
             at += inserted;
             if at < end {
                 let peak = collection.size() + collection.growth(batch, at);
-                if collection.is_empty() || self.allows(peak) {
+                if collection.is_empty() || self.rule.allows(peak, self.budget.share) {
                     collection.grow(batch, at)?;
                 } else {
                     self.spill(collection, SpillCause::Growth)?;
@@ -76,10 +76,6 @@ impl Spiller {
             self.spill(collection, cause)?;
         }
         Ok(())
-    }
-
-    fn allows(&mut self, size: usize) -> bool {
-        self.rule.allows(size, self.budget.share)
     }
 
     pub fn has_spilled(&self) -> bool {
